@@ -1,0 +1,181 @@
+"""A call on its way through the pipeline, and the contract of a stage."""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol, TypeAlias
+
+from agent_reach.model.caller import Caller
+from agent_reach.model.capability import Capability
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import Fault
+from agent_reach.model.jobs import Accepted
+from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.phrases import Language
+from agent_reach.model.result import ANSWERED, Attachment, ErrorCode, Status
+from agent_reach.model.trace import Trace
+
+
+@dataclass(slots=True)
+class Outcome:
+    """How a call ended, before it is shaped for its caller. `data` may still hold hidden fields."""
+
+    status: Status
+    error: ErrorCode | None = None
+    data: Json = None
+    message: str = ""
+    """Our own words: what happened, the likely cause and the next step."""
+    refusal: str | None = None
+    """The backend's words. They pass through hiding before anyone reads them."""
+    served_by: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    id: str | None = None
+    """The id under which it can be looked up again, where that is not the call's own."""
+    duplicate: bool = False
+    retry_after_s: float | None = None
+    approved_by: str | None = None
+    fault: Fault | None = None
+    """Set when the backend failed, which is what allows a fallback."""
+    http_status: int | None = None
+    accepted: Accepted | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ANSWERED
+
+    @classmethod
+    def failed(cls, error: ErrorCode, message: str, *, retry_after_s: float | None = None) -> "Outcome":
+        return cls(Status.FAILED, error, message=message, retry_after_s=retry_after_s)
+
+    def stored(self) -> JsonObject:
+        """What is worth keeping of it, as JSON."""
+        kept = {name: getattr(self, name) for name in _STORED}
+        return {name: value for name, value in kept.items() if value is not None}
+
+    @classmethod
+    def restored(cls, stored: JsonObject) -> "Outcome":
+        error = stored.get("error")
+        return cls(**stored | {"status": Status(stored["status"]), "error": error and ErrorCode(error)})
+
+
+_STORED = ("status", "error", "data", "message", "refusal", "served_by", "approved_by", "id")
+
+
+class TaskGuard(Protocol):
+    """The limits of one task, which see every call that a model makes in it."""
+
+    def admit(self, call: "Call") -> Outcome | None:
+        """Count the call. An outcome refuses it."""
+
+    def observe(self, call: "Call", outcome: Outcome) -> None: ...
+
+
+@dataclass(slots=True)
+class Scope:
+    """What a session knows at this moment, shared by all its calls."""
+
+    caller: Caller
+    conversation: str
+    """The session's id."""
+    named: bool = True
+    """False when the host gave no id, so the same user's other sessions may be the same conversation."""
+    language: Language = "en"
+    context: JsonObject = field(default_factory=dict)
+    turn: str | None = None
+    """Changes with each thing that the user says; None where turns are not visible."""
+    utterance: str | None = None
+    priority: int = 0
+    """Higher goes first in a queue."""
+
+
+@dataclass(frozen=True, slots=True)
+class Enclosure:
+    """The request, such as a routed turn or a task, that calls made in this context belong to."""
+
+    request: str
+    deadline: float | None = None
+    """On `Clock.monotonic`."""
+    task: TaskGuard | None = None
+    detail: JsonObject = field(default_factory=dict)
+    """Copied into each call's trace, such as the model and its reasoning."""
+
+
+class Purpose(StrEnum):
+    ASKED = "asked"
+    """By a model or the host program."""
+    NESTED = "nested"
+    """By a handler."""
+    FALLBACK = "fallback"
+    APPROVED = "approved"
+    LOOKUP = "lookup"
+    """By Agent-Reach, for a rule, a reconciliation or a job. The operator named it, so no role must."""
+
+
+@dataclass(slots=True)
+class Call:
+    id: str
+    capability: Capability
+    catalogue: Catalogue
+    scope: Scope
+    trace: Trace
+    sent: object
+    """The arguments as they came: a dict, JSON text, or anything else that a model can produce."""
+    arguments: JsonObject = field(default_factory=dict)
+    """Repaired, bound and valid, from the arguments stage on."""
+    purpose: Purpose = Purpose.ASKED
+    parent: "Call | None" = None
+    call_id: str | None = None
+    deadline: float | None = None
+    """On `Clock.monotonic`."""
+    timeout_ms: int | None = None
+    """Replaces the capability's."""
+    fallback: tuple[str, ...] | None = None
+    """Replaces the capability's."""
+    repeat: bool = False
+    task: TaskGuard | None = None
+    reason: str | None = None
+    """What the model gave as `approval_reason`. It is shown to approvers and decides nothing."""
+    approved_by: str | None = None
+    idempotency_key: str | None = None
+    maybe_sent: bool = False
+    """Some attempt at this write may have reached the backend and has not been answered."""
+    on_late_answer: Callable[[Outcome], None] | None = None
+    repairs: list[str] = field(default_factory=list)
+    """Each repair of the arguments, as a sentence for the model."""
+    warnings: list[str] = field(default_factory=list)
+    """Sentences that the model reads beside the result."""
+
+    @property
+    def caller(self) -> Caller:
+        return self.scope.caller
+
+    @property
+    def language(self) -> Language:
+        return self.scope.language
+
+    def variables(self) -> JsonObject:
+        """What an expression may name."""
+        caller = self.scope.caller
+        identity = {"user": caller.user, "tenant": caller.tenant, "role": caller.role}
+        return {"args": self.arguments, "claims": dict(caller.claims), **identity}
+
+
+Step: TypeAlias = Callable[[Call], Awaitable[Outcome]]
+
+
+class Stage(Protocol):
+    def wrap(self, capability: Capability, proceed: Step) -> Step:
+        """Build this stage for one revision of a capability. Return `proceed` where it has nothing to do."""
+
+
+class Subcalls(Protocol):
+    """The way back into the pipeline, for a stage that needs another capability."""
+
+    async def __call__(self, parent: Call, name: str, arguments: JsonObject, purpose: Purpose) -> Outcome: ...
+
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+"""Set while an executor runs."""
+
+enclosure: ContextVar[Enclosure | None] = ContextVar("enclosure", default=None)

@@ -1,0 +1,74 @@
+"""Time. Everything that waits or reads the time asks a `Clock`, so tests can replace it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from types import TracebackType
+from typing import Protocol
+
+_INSIST_S = 0.05
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    def now(self) -> float:
+        """Seconds since the epoch, for what is stored or shown."""
+        return time.time()
+
+    def monotonic(self) -> float:
+        """Seconds for deadlines and durations within this process."""
+        return time.monotonic()
+
+    def call_later(self, delay_s: float, callback: Callable[[], object]) -> Timer:
+        return asyncio.get_running_loop().call_later(delay_s, callback)
+
+    async def sleep(self, delay_s: float) -> None:
+        woken = asyncio.Event()
+        timer = self.call_later(delay_s, woken.set)
+        try:
+            await woken.wait()
+        finally:
+            timer.cancel()
+
+    def timeout(self, delay_s: float) -> "Timeout":
+        return Timeout(self, delay_s)
+
+
+class Timeout:
+    """Like `asyncio.timeout`, as a plain `with`. It cancels again if the body keeps on waiting."""
+
+    __slots__ = ("_cancels", "_clock", "_delay_s", "_earlier", "_task", "_timer")
+
+    def __init__(self, clock: Clock, delay_s: float) -> None:
+        self._clock = clock
+        self._delay_s = delay_s
+        self._cancels = 0
+
+    @property
+    def expired(self) -> bool:
+        return self._cancels > 0
+
+    def __enter__(self) -> "Timeout":
+        task = asyncio.current_task()
+        assert task is not None
+        self._task = task
+        self._earlier = task.cancelling()
+        self._timer = self._clock.call_later(self._delay_s, self._expire)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, stack: TracebackType | None
+    ) -> None:
+        self._timer.cancel()
+        for _ in range(self._cancels):
+            self._task.uncancel()
+        if self._cancels and kind is asyncio.CancelledError and self._task.cancelling() <= self._earlier:
+            raise TimeoutError from error
+
+    def _expire(self) -> None:
+        self._cancels += 1
+        self._task.cancel()
+        self._timer = self._clock.call_later(_INSIST_S, self._expire)

@@ -1,0 +1,1 @@
+"""The shape of `reach.yaml`, one module to a section."""

@@ -1,0 +1,7 @@
+"""The `routing` section."""
+
+from agent_reach.model.frozen import Frozen
+
+
+class Routing(Frozen):
+    pass

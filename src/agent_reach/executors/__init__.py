@@ -1,0 +1,1 @@
+"""The ways to reach a backend. Only the pipeline's attempt stage calls one."""

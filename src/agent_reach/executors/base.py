@@ -1,0 +1,29 @@
+"""The contract between the call path and a backend."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from agent_reach.call import Call
+from agent_reach.model.jobs import Accepted
+from agent_reach.model.json import Json
+from agent_reach.model.result import Attachment
+
+
+@dataclass(slots=True)
+class Reply:
+    data: Json = None
+    """Made of JSON types alone, and shared with nothing else."""
+    attachments: tuple[Attachment, ...] = ()
+    accepted: Accepted | None = None
+    partial: bool = False
+    """The answer was cut off at the size limit."""
+
+
+class Executor(Protocol):
+    """Carries out one capability. Timeouts, retries and slots are the caller's business."""
+
+    interruptible: bool
+    """Whether cancelling stops the work. If not, it keeps its slot and may still answer late."""
+
+    async def __call__(self, call: Call) -> Reply:
+        """Send `call.arguments` at most once. Raises `Refusal`, `Denied` or `Fault`."""

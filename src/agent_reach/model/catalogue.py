@@ -1,0 +1,41 @@
+"""One revision of everything that can be called. A call keeps the catalogue that it started with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from agent_reach.model.capability import Capability
+from agent_reach.model.errors import Place
+from agent_reach.model.json import digest
+from agent_reach.model.route import Route
+
+Handler: TypeAlias = Callable[..., Any]
+"""A function, sync or async, that takes a call's arguments as keywords."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    capabilities: Mapping[str, Capability] = field(default_factory=dict)
+    handlers: Mapping[str, Handler] = field(default_factory=dict)
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    """By intent. Their paths are capability names by now."""
+    places: Mapping[str, Place] = field(default_factory=dict)
+    """Where each capability and route was defined."""
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def revision(self) -> str:
+        capabilities = sorted(capability.revision for capability in self.capabilities.values())
+        routes = {intent: route.model_dump(mode="json") for intent, route in self.routes.items()}
+        return digest([capabilities, routes])[:16]
+
+    def derived(self, build: Callable[["Catalogue"], T]) -> T:
+        """`build(self)`, worked out once for this revision. Pass a function or a method, not a lambda."""
+        try:
+            value: T = self._derived[build]
+        except KeyError:
+            value = self._derived[build] = build(self)
+        return value

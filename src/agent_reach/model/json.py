@@ -1,0 +1,32 @@
+"""JSON as the whole product writes it: compact, not ASCII-escaped, and exact for integers of any size."""
+
+from hashlib import blake2b
+from typing import Any, TypeAlias
+
+import msgspec
+import pydantic_core
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+loads = msgspec.json.Decoder().decode
+"""Parse text or bytes. Raises `ValueError`, or `RecursionError` for absurd nesting."""
+
+
+def dumps(value: Json) -> str:
+    return _encode(value).decode()
+
+
+def digest(value: Json) -> str:
+    """A fingerprint that does not depend on the order of keys."""
+    return blake2b(_encode_sorted(value), digest_size=16).hexdigest()
+
+
+def plain(value: object) -> Json:
+    """A copy of a Python value (models, dataclasses, dates, decimals, sets) made of JSON types alone."""
+    return loads(
+        pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="base64", serialize_unknown=False)
+    )

@@ -1,0 +1,38 @@
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agent_reach.testing import FakeClock
+from tests.support.needs import shared_path
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def shared():
+    """`shared("data/bfcl")` is that path in the outside data."""
+    return shared_path
+
+
+@pytest.fixture
+async def make_reach(tmp_path):
+    """`await make_reach(**config)` is an entered `Reach` with its state in `tmp_path` and no embedding model."""
+    from agent_reach import Reach
+
+    async with AsyncExitStack() as stack:
+
+        async def make(**config):
+            return await stack.enter_async_context(
+                Reach(**{"root": tmp_path, "embedder": "lexical"} | config)
+            )
+
+        yield make
