@@ -1,0 +1,1 @@
+"""Finding the few capabilities that fit a request."""
