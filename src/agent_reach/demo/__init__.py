@@ -1,0 +1,1 @@
+"""A small invented shop, its catalogue, and the conversations that `reach demo` plays."""
