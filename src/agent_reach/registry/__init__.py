@@ -1,0 +1,1 @@
+"""Where definitions come from: files, functions and sources, checked and gathered into a catalogue."""

@@ -1,0 +1,109 @@
+"""JSON and YAML files as data that can say on which line each value was written."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+from agent_reach.model.errors import ConfigError, Place, Problem
+from agent_reach.model.json import Json, JsonObject, dumps
+from agent_reach.registry.lines import Lines, json_lines, yaml_lines
+from agent_reach.registry.syntax import MAX_DEPTH, Malformed, nests_deeper, repeated_key, too_deep
+from agent_reach.registry.yaml_data import yaml_data
+
+MAX_BYTES = 64 * 1024 * 1024
+
+
+class Document:
+    def __init__(self, name: str, data: Json, find_lines: Callable[[], Lines]) -> None:
+        self.name = name
+        self.data = data
+        """JSON types alone. None for an empty file, and a list for several YAML documents."""
+        self._find_lines = find_lines
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return self._find_lines()
+
+    def place(self, *keys: str | int) -> Place:
+        """Where the value at these keys was written, or else the nearest thing that holds it."""
+        lines = self._lines
+        for key in keys:
+            if key not in lines.children:
+                break
+            lines = lines.children[key]
+        return Place(self.name, lines.line)
+
+
+def read_document(path: Path, *, lenient: bool = False) -> Document:
+    """`lenient` lets the last of two equal keys win, for files that the user did not write."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        problem = Problem(f"This file cannot be read: {reason}.", "Check the path.", Place(str(path)))
+        raise ConfigError([problem]) from error
+    return parse_document(content, str(path), lenient=lenient)
+
+
+def parse_document(content: bytes | str, name: str, *, lenient: bool = False) -> Document:
+    try:
+        text = _text(content)
+        named_json = name.lower().endswith(".json")
+        if text.strip() and (named_json or text.lstrip()[0] in "{["):
+            try:
+                return Document(name, _json_data(text, lenient), lambda: json_lines(text))
+            except json.JSONDecodeError as error:
+                if named_json:
+                    remedy = "JSON needs double quotes, and allows no comment or trailing comma."
+                    raise Malformed(f"This is not JSON: {error.msg}.", remedy, error.lineno) from None
+        return Document(name, yaml_data(text, lenient=lenient), lambda: yaml_lines(text))
+    except Malformed as error:
+        raise ConfigError(
+            [Problem(what, fix, Place(name, line)) for what, fix, line in error.faults]
+        ) from None
+
+
+def _text(content: bytes | str) -> str:
+    if len(content) > MAX_BYTES:
+        raise Malformed(f"This file is larger than {MAX_BYTES >> 20} MiB.", "Split it.")
+    if isinstance(content, str):
+        return content.removeprefix("\ufeff")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Malformed("This file is not UTF-8 text.", "Save it with the encoding UTF-8.", line) from None
+
+
+def _json_data(text: str, lenient: bool) -> Json:
+    repeats = False
+
+    def mapping(pairs: list[tuple[str, Json]]) -> JsonObject:
+        nonlocal repeats
+        built = dict(pairs)
+        repeats = repeats or len(built) < len(pairs)
+        return built
+
+    try:
+        data = json.loads(text, object_pairs_hook=None if lenient else mapping, parse_constant=_no_constant)
+        if nests_deeper(data, MAX_DEPTH):
+            raise too_deep()
+        dumps(data)
+    except RecursionError:
+        raise too_deep() from None
+    except json.JSONDecodeError:
+        raise
+    except UnicodeEncodeError:
+        raise Malformed("A `\\u` escape gives half of a character.", "Write the character itself.") from None
+    except ValueError:
+        raise Malformed("A number has thousands of digits.", "Put it in quotes.") from None
+    if repeats:
+        raise Malformed.of([repeated_key(*repeat) for repeat in json_lines(text).repeats])
+    return data
+
+
+def _no_constant(word: str) -> NoReturn:
+    raise Malformed(f"`{word}` is not a JSON value.", "Write a number or null.")
