@@ -1,0 +1,1 @@
+"""Parsing, repair, binding and validation of what a model sends as arguments."""
