@@ -1,17 +1,20 @@
 """A call on its way through the pipeline, and the contract of a stage."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
+
+import msgspec
 
 from agent_reach.model.caller import Caller
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import Fault
 from agent_reach.model.jobs import Accepted
-from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.json import Json, JsonObject, plain
 from agent_reach.model.phrases import Language
 from agent_reach.model.result import ANSWERED, Attachment, ErrorCode, Status
 from agent_reach.model.trace import Trace
@@ -59,6 +62,9 @@ class Outcome:
         return cls(**stored | {"status": Status(stored["status"]), "error": error and ErrorCode(error)})
 
 
+NOTHING_RECALLED = Outcome(Status.FAILED)
+"""The ledger's answer to a `recall_only` call that it has not seen."""
+
 _STORED = ("status", "error", "data", "message", "refusal", "served_by", "approved_by", "id")
 
 
@@ -87,6 +93,15 @@ class Scope:
     utterance: str | None = None
     priority: int = 0
     """Higher goes first in a queue."""
+
+    def stored(self) -> JsonObject:
+        """As JSON, so that another process can carry on in this caller's name."""
+        stored: JsonObject = plain(self)
+        return stored
+
+    @classmethod
+    def restored(cls, stored: JsonObject) -> "Scope":
+        return msgspec.convert(stored, cls)
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,9 +153,12 @@ class Call:
     """What the model gave as `approval_reason`. It is shown to approvers and decides nothing."""
     approved_by: str | None = None
     idempotency_key: str | None = None
-    maybe_sent: bool = False
-    """Some attempt at this write may have reached the backend and has not been answered."""
-    on_late_answer: Callable[[Outcome], None] | None = None
+    unanswered: int = 0
+    """How many attempts at this write may have had an effect that nobody has heard of."""
+    lingering: list[asyncio.Task[Outcome]] = field(default_factory=list)
+    """Attempts that were given up on and are still running."""
+    recall_only: bool = False
+    """Only ask the ledger whether it knows this write; start no new one."""
     repairs: list[str] = field(default_factory=list)
     """Each repair of the arguments, as a sentence for the model."""
     warnings: list[str] = field(default_factory=list)
@@ -164,15 +182,30 @@ class Call:
 Step: TypeAlias = Callable[[Call], Awaitable[Outcome]]
 
 
+async def recalled(call: Call, proceed: Step) -> Outcome | None:
+    """The answer that a write already has. Ask before stopping one, or a done write is reported failed."""
+    if not call.capability.is_write:
+        return None
+    call.recall_only = True
+    try:
+        outcome = await proceed(call)
+    finally:
+        call.recall_only = False
+    return None if outcome is NOTHING_RECALLED else outcome
+
+
 class Stage(Protocol):
     def wrap(self, capability: Capability, proceed: Step) -> Step:
         """Build this stage for one revision of a capability. Return `proceed` where it has nothing to do."""
 
 
 class Subcalls(Protocol):
-    """The way back into the pipeline, for a stage that needs another capability."""
+    """The way back into the pipeline, for a stage that needs a capability. The outcome is not shaped."""
 
-    async def __call__(self, parent: Call, name: str, arguments: JsonObject, purpose: Purpose) -> Outcome: ...
+    async def __call__(
+        self, origin: Call | Scope, name: str, arguments: JsonObject, purpose: Purpose, **fields: Any
+    ) -> Outcome:
+        """`origin` is the call on whose behalf, or a stored scope. `fields` are those of `Call`."""
 
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)

@@ -74,6 +74,8 @@ class Capability(Frozen):
     concurrency_limit: PositiveInt | None = None
     rate_limit: RateText | None = None
     cache_ttl_ms: NonNegativeInt | None = None
+    invalidates: Many[str] | None = None
+    """The cached reads that this write may change. By default, all of the tenant's."""
     mode: Literal["sync", "async"] = "sync"
     job: JobSpec | None = None
     fallback: Many[str] = ()

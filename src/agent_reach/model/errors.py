@@ -59,6 +59,10 @@ class Refusal(Exception):
         self.http_status = http_status
 
 
+class BadArgument(Exception):
+    """An argument fits its schema but cannot be sent safely. Nothing was done; the model reads why."""
+
+
 class Denied(Exception):
     """The caller lacks a permission or a credential of their own. Nothing was done."""
 
@@ -74,6 +78,8 @@ class FaultKind(StrEnum):
     """The backend did not accept the operator's credential."""
     CRASH = "crash"
     """The handler raised, or its process died."""
+    STUMBLE = "stumble"
+    """The handler raised a `ValueError` or `LookupError`, which says more about this input than about it."""
     TOO_LARGE = "too_large"
     MISCONFIGURED = "misconfigured"
     """There is nothing to call, or the address is not allowed."""

@@ -1,0 +1,78 @@
+"""Python functions in this process: async ones on the event loop, the others in threads."""
+
+import asyncio
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Executor as Threads
+from contextvars import copy_context
+from functools import partial
+from inspect import isawaitable, iscoroutinefunction
+from pathlib import Path
+
+from agent_reach.ambient import CallingSession, calling_session
+from agent_reach.call import Call
+from agent_reach.executors.base import Reply
+from agent_reach.model.catalogue import Handler
+from agent_reach.model.errors import BadArgument, Denied, Fault, FaultKind, Refusal
+from agent_reach.model.json import dumps, loads, plain
+from agent_reach.model.result import Attachment
+
+
+class PythonExecutor:
+    def __init__(
+        self, handler: Handler, threads: Threads, session_of: Callable[[Call], CallingSession]
+    ) -> None:
+        self._handler = handler
+        self._threads = threads
+        self._session_of = session_of
+        self.interruptible = iscoroutinefunction(handler) or iscoroutinefunction(type(handler).__call__)
+
+    async def __call__(self, call: Call) -> Reply:
+        # A copy, so that a handler that changes its arguments cannot change a retry or the record.
+        arguments = loads(dumps(call.arguments))
+        token = calling_session.set(self._session_of(call))
+        try:
+            if self.interruptible:
+                return reply_of(await self._handler(**arguments))
+            work = partial(copy_context().run, _in_thread, self._handler, arguments)
+            value = await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            return reply_of(await value if isawaitable(value) else value)
+        except (Refusal, Denied, BadArgument, Fault):
+            raise
+        except (Exception, SystemExit) as error:
+            raise fault_of(error) from None
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise
+            # The handler awaited something that was cancelled; its caller was not.
+            raise fault_of(error) from None
+        finally:
+            calling_session.reset(token)
+
+
+def reply_of(value: object) -> Reply:
+    if isinstance(value, bytes):
+        value = Attachment("application/octet-stream", value)
+    if isinstance(value, Attachment):
+        return Reply(attachments=(value,))
+    try:
+        return Reply(plain(value))
+    except ValueError as error:
+        raise TypeError(f"the handler's {type(value).__name__} cannot be turned into JSON: {error}") from None
+
+
+def fault_of(error: BaseException) -> Fault:
+    """An unexpected exception, with where it was raised. The model is told none of it."""
+    frames = traceback.extract_tb(error.__traceback__)[1:][-3:]
+    where = " < ".join(f"{Path(f.filename).name}:{f.lineno} in {f.name}" for f in reversed(frames))
+    about_input = type(error) is ValueError or isinstance(error, LookupError)
+    detail = f"{type(error).__name__}: {error}" + (f" (at {where})" if where else "")
+    return Fault(FaultKind.STUMBLE if about_input else FaultKind.CRASH, detail)
+
+
+def _in_thread(handler: Handler, arguments: dict[str, object]) -> object:
+    try:
+        return handler(**arguments)
+    except StopIteration as error:  # A future cannot carry this one, and would never resolve.
+        raise RuntimeError("StopIteration") from error

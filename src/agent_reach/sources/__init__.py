@@ -1,0 +1,1 @@
+"""Systems whose operations are imported as capabilities."""

@@ -1,0 +1,86 @@
+"""SQLite's one writer. Work that waits together shares a transaction, and so one sync to disk."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeAlias
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
+
+from agent_reach.model.errors import StateUnavailable
+
+_Job: TypeAlias = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
+
+
+class GroupCommit:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._gathered: list[_Job] = []
+        self._queue: SimpleQueue[list[_Job] | None] = SimpleQueue()
+        self._thread = Thread(target=self._serve, name="reach-writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Callable[[Connection], Any]) -> asyncio.Future[Any]:
+        loop = self._loop = asyncio.get_running_loop()
+        future = loop.create_future()
+        # Handing over once per turn of the loop saves waking the thread for each caller.
+        if not self._gathered:
+            loop.call_soon(self._hand_over)
+        self._gathered.append((work, future))
+        return future
+
+    def close(self) -> None:
+        self._hand_over()
+        self._queue.put(None)
+        self._thread.join()
+
+    def _hand_over(self) -> None:
+        jobs, self._gathered = self._gathered, []
+        if jobs:
+            self._queue.put(jobs)
+
+    def _serve(self) -> None:
+        with self._engine.connect() as connection:
+            closing = False
+            while not closing:
+                groups = [self._queue.get()]
+                groups += [self._queue.get() for _ in range(self._queue.qsize())]
+                closing = None in groups
+                if jobs := [job for group in groups if group for job in group]:
+                    answers = _commit(connection, jobs)
+                    assert self._loop is not None
+                    with suppress(RuntimeError):  # The loop has closed, and nobody is waiting.
+                        self._loop.call_soon_threadsafe(_deliver, jobs, answers)
+
+
+def _commit(connection: Connection, jobs: list[_Job]) -> list[Any]:
+    """Each job's value, or the exception that stopped it."""
+    locked = True
+    try:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        locked = False
+        answers = [work(connection) for work, _ in jobs]
+        connection.commit()
+    except Exception as error:
+        connection.rollback()
+        # One job's failure must not fail the rest, but a busy database would make each wait again.
+        if len(jobs) > 1 and not locked:
+            return [_commit(connection, [job])[0] for job in jobs]
+        if isinstance(error, DBAPIError):
+            return [StateUnavailable(f"The database failed: {error.orig}") for _ in jobs]
+        return [error] * len(jobs)
+    return answers
+
+
+def _deliver(jobs: list[_Job], answers: list[Any]) -> None:
+    for (_, future), answer in zip(jobs, answers, strict=True):
+        if future.done():
+            continue
+        if isinstance(answer, Exception):
+            future.set_exception(answer)
+        else:
+            future.set_result(answer)

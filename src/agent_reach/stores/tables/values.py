@@ -1,0 +1,12 @@
+from sqlalchemy import Column, Double, Table, Text
+
+from agent_reach.stores.tables import metadata
+
+values = Table(
+    "reach_values",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("expires_at", Double, index=True),
+    Column("value", Text, nullable=False),
+)

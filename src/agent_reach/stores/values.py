@@ -1,0 +1,72 @@
+"""Durable JSON values by kind and key, for state too simple to deserve a table."""
+
+import asyncio
+
+from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
+
+from agent_reach.clock import Clock
+from agent_reach.model.json import Json, dumps, loads
+from agent_reach.stores.database import Database
+from agent_reach.stores.tables.values import values
+
+
+class Values:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.database = database
+        self._clock = clock
+
+    async def get(self, kind: str, key: str) -> Json:
+        """None when there is none, or it has expired."""
+        query = select(values.c.value).where(self._live(kind), values.c.key == key)
+
+        def work(connection: Connection) -> Json:
+            text = connection.scalar(query)
+            return None if text is None else loads(text)
+
+        return await self.database.read(work)
+
+    async def items(self, kind: str, prefix: str = "") -> dict[str, Json]:
+        query = select(values.c.key, values.c.value).where(self._live(kind), _starts(prefix))
+        return await self.database.read(lambda c: {key: loads(text) for key, text in c.execute(query)})
+
+    def put(self, kind: str, key: str, value: Json, *, ttl_s: float | None = None) -> asyncio.Future[None]:
+        """Await it to know that it is on disk."""
+        expires_at = None if ttl_s is None else self._clock.now() + ttl_s
+
+        def work(connection: Connection) -> None:
+            row = {"value": dumps(value), "expires_at": expires_at}
+            insert = self.database.insert(values).values(kind=kind, key=key, **row)
+            connection.execute(insert.on_conflict_do_update(index_elements=["kind", "key"], set_=row))
+
+        return self.database.write(work)
+
+    async def put_new(self, kind: str, key: str, value: Json, *, ttl_s: float | None = None) -> bool:
+        """Store it only if the key is free, as one step across processes. With `ttl_s` this is a lease."""
+        now = self._clock.now()
+        row = {"value": dumps(value), "expires_at": None if ttl_s is None else now + ttl_s}
+        insert = self.database.insert(values).values(kind=kind, key=key, **row)
+        statement = insert.on_conflict_do_update(
+            index_elements=["kind", "key"], set_=row, where=values.c.expires_at <= now
+        ).returning(values.c.key)
+        return await self.database.write(lambda connection: connection.scalar(statement) is not None)
+
+    async def delete(self, kind: str, key: str) -> None:
+        await self._delete(and_(values.c.kind == kind, values.c.key == key))
+
+    async def delete_all(self, kind: str, prefix: str) -> int:
+        return await self._delete(and_(values.c.kind == kind, _starts(prefix)))
+
+    async def sweep(self) -> None:
+        await self._delete(values.c.expires_at <= self._clock.now())
+
+    async def _delete(self, condition: ColumnElement[bool]) -> int:
+        return await self.database.write(lambda c: c.execute(values.delete().where(condition)).rowcount)
+
+    def _live(self, kind: str) -> ColumnElement[bool]:
+        expires_at = values.c.expires_at
+        return and_(values.c.kind == kind, or_(expires_at.is_(None), expires_at > self._clock.now()))
+
+
+def _starts(prefix: str) -> ColumnElement[bool]:
+    # SQLite's LIKE ignores case, which would mix up two users' keys.
+    return func.substr(values.c.key, 1, len(prefix)) == prefix
