@@ -1,0 +1,1 @@
+"""Tools and messages as each model provider wants them."""

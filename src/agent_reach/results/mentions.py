@@ -1,0 +1,93 @@
+"""Hidden fields inside text that is not itself JSON: `phone=…`, `'phone': '…'`, `<phone>…</phone>`."""
+
+import re
+from collections.abc import Collection
+
+from agent_reach.results.masks import masked_text
+
+HIDDEN = "[hidden]"
+
+_QUOTE = re.compile(r"""[bu]?(\\*["'])|[“「]""")
+_CONTAINER = re.compile(r"[\w.]{0,60}[\[{(]")
+_STRUCTURE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\.|[\[\]{}()]""", re.DOTALL)
+_PLAINLY_WHOLE = re.compile(
+    r"(?a)\[hidden\]|[\w.+*-]++@[\w-]+(?:\.[\w-]+)+|[+(]?\d[\d*() -]{5,}[\d*][Xx]?(?![\w*-])"
+)
+_LITERAL = re.compile(r"[^,}\]\n]*")
+# An address has spaces and commas in it, so a bare value runs until another field or the line's end.
+_CLAUSE = re.compile(r"""(?:\r?\n[ \t]+[^\n]*)+|.*?(?=[,，&;； ] ?["']?[\w-]{1,40}["']?[:=：]|[\r\n。]|\Z)""")
+
+
+class Mentions:
+    def __init__(self, removed: Collection[str], masked: Collection[str]) -> None:
+        """Both hold folded names, which may have `*` in them."""
+        names = f"(?P<removed>{_spellings(removed)})|{_spellings(masked)}"
+        self._field = re.compile(
+            rf"""(?<![A-Za-z0-9_])(?P<name>{names})"""
+            r"""(?:(?P<quoted>\\*["'])?[*\]]{0,2}[ \t]{0,40}(?:=>|[:=：])(?:\*\*(?= ))?[ \t]*"""
+            r"""|(?P<tag>(?: [^<>]{0,200})?>))""",
+            re.IGNORECASE,
+        )
+
+    def hidden(self, text: str) -> str:
+        pieces, done, at = [], 0, 0
+        while field := self._field.search(text, at):
+            at = field.end()
+            if field["tag"] and text[field.start() - 1 : field.start()] not in ("<", ":"):
+                continue
+            start, at, whole = _value_span(text, field)
+            if at > start:
+                value = text[start:at]
+                shown = HIDDEN if field["removed"] or not whole or value == HIDDEN else masked_text(value)
+                pieces += [text[done:start], shown]
+                done = at
+        return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def _spellings(names: Collection[str]) -> str:
+    return "|".join("[_ -]?".join(map(_letter, name)) for name in sorted(names)) or "(?!)"
+
+
+def _letter(letter: str) -> str:
+    if letter == "*":
+        return "[A-Za-z0-9_-]{0,40}"
+    return re.escape(letter) if letter.isascii() else rf"(?:{letter}|\\+u{ord(letter):04x})"
+
+
+def _value_span(text: str, field: re.Match[str]) -> tuple[int, int, bool]:
+    """Where the field's value starts and ends, and whether it is a single value. One cut off runs to the end."""
+    start = field.end()
+    if field["tag"]:
+        closing = re.compile(rf"</(?:\w+:)?{re.escape(field['name'])}>").search(text, start)
+        return start, closing.start() if closing else len(text), True
+    if field["quoted"]:
+        start += len(text[start : start + 200]) - len(text[start : start + 200].lstrip())
+    if quote := _QUOTE.match(text, start):
+        return quote.end(), _closing_quote(text, quote), True
+    if plain := _PLAINLY_WHOLE.match(text, start):
+        return start, plain.end(), True
+    if opening := _CONTAINER.match(text, start):
+        return start, _closing_bracket(text, opening.end()), False
+    bare = (_LITERAL if field["quoted"] else _CLAUSE).match(text, start)
+    return start, bare.end() if bare else len(text), True
+
+
+def _closing_quote(text: str, opening: re.Match[str]) -> int:
+    quote = opening[1]
+    if quote is None:
+        pattern = "[”」]"
+    elif len(quote) == 1:
+        pattern = rf"(?<!\\)(?:\\\\)*+{quote}"
+    else:
+        pattern = rf"(?<!\\){re.escape(quote)}"
+    closing = re.compile(pattern).search(text, opening.end())
+    return closing.end() - len(quote or "”") if closing else len(text)
+
+
+def _closing_bracket(text: str, start: int) -> int:
+    depth = 1
+    for token in _STRUCTURE.finditer(text, start):
+        depth += (token[0] in "[{(") - (token[0] in "]})")
+        if not depth:
+            return token.end()
+    return len(text)
