@@ -1,10 +1,14 @@
 """How a capability's arguments become an HTTP request."""
 
+import re
 from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, model_validator
 
 from agent_reach.model.frozen import Frozen
+
+PLACE = re.compile(r"\{([^{}]+)\}")
+"""Where an endpoint takes a path argument."""
 
 Location: TypeAlias = Literal["path", "query", "header", "cookie", "body", "whole_body"]
 Style: TypeAlias = Literal[
@@ -24,7 +28,7 @@ class Encoding(Frozen):
     content_type: str | None = None
     """Replaces `style`: a JSON type sends the value as JSON text. In multipart, it is the part's type."""
     file: Literal["text", "base64"] | None = None
-    """The value is a file's content (or a list of them), given in this way. For multipart and whole bodies."""
+    """The value is a file's content, or a list of them, given this way. For multipart and whole bodies."""
 
 
 class Placement(Encoding):
@@ -66,7 +70,3 @@ class RequestMap(Frozen):
             return written
         options = {key: value for key, value in written.items() if key in cls.model_fields}
         return options | {"arguments": {key: value for key, value in written.items() if key not in options}}
-
-
-def default_method(*, is_write: bool) -> str:
-    return "POST" if is_write else "GET"

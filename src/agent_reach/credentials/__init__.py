@@ -1,0 +1,1 @@
+"""The credentials that are presented to upstreams."""

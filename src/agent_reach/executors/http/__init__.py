@@ -1,0 +1,1 @@
+"""HTTP: requests built from arguments, and the one pool that sends them."""

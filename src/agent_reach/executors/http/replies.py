@@ -1,0 +1,140 @@
+"""What a response means: a reply, a refusal or a fault."""
+
+import json
+import re
+from email.message import Message
+from html import unescape
+from http.client import responses as reasons
+
+from yarl import URL
+
+from agent_reach.executors.base import Reply
+from agent_reach.executors.http.messages import Response, is_json
+from agent_reach.model.capability import Capability
+from agent_reach.model.errors import Fault, FaultKind, Refusal
+from agent_reach.model.jobs import Accepted
+from agent_reach.model.json import Json, loads, plain
+from agent_reach.model.result import Attachment
+from agent_reach.model.secrets import Secrets
+
+_NOTHING_DONE = {401: FaultKind.CREDENTIAL, 408: FaultKind.TIMEOUT, 429: FaultKind.THROTTLED}
+_TEXT_ENDINGS = ("xml", "yaml", "javascript", "ndjson", "jsonl", "json-seq", "urlencoded", "graphql", "sql")
+_UNTYPED = ("", "application/octet-stream")
+_MESSAGE_KEYS = (
+    *("message", "msg", "errmsg", "error_description", "errorMessage", "error_message", "Message"),
+    *("detail", "error", "errors", "reason", "title", "description"),
+)
+_OPENS_JSON = re.compile(r"\s*[\[{]")
+_TITLE = re.compile(r"<(?:title|h1)[^<>]*>([^<]+)<", re.IGNORECASE)
+
+
+def interpret(response: Response, capability: Capability, now: float, secrets: Secrets) -> Reply:
+    """Raises `Refusal` or `Fault`. `secrets` are those of this request alone."""
+    status = response.status
+    if response.ok:
+        reply = _reply(response, capability)
+        if status == 202:
+            location = response.address() or response.address("Operation-Location")
+            reply.accepted = Accepted(location, response.retry_after_s(now))
+        elif status == 201 and reply.data is None and (created := response.address()):
+            reply.data = {"location": URL(created).path}
+        reply.data = secrets.scrub_json(reply.data)
+        return reply
+    if 400 <= status < 500 and status not in _NOTHING_DONE:
+        raise _refusal(response, secrets)
+    raise Fault(
+        _NOTHING_DONE.get(status, FaultKind.SERVER),
+        f"HTTP {status} from {response.url.host}:{response.url.port}",
+        sent=status not in _NOTHING_DONE,
+        retry_after_s=response.retry_after_s(now),
+    )
+
+
+def _reply(response: Response, capability: Capability) -> Reply:
+    # The status alone shows that a write was done, unless its backend reports failure in the body.
+    done = capability.is_write and capability.success_when is None
+    if response.too_large:
+        if done:
+            return Reply(partial=True)
+        raise Fault(FaultKind.TOO_LARGE, "the answer passed `limits.response_bytes`")
+    if not response.body:
+        return Reply()
+    media_type = response.media_type
+    if is_json(media_type) and response.charset in (None, "utf-8"):
+        try:
+            return Reply(loads(response.body))
+        except (ValueError, RecursionError):
+            pass
+    if not _is_text(response):
+        return Reply(attachments=(_attachment(response),))
+    text = response.text()
+    data = _parsed(text, media_type)
+    if data is text:
+        if _is_page(response, text) and _expects_data(capability):
+            detail = "a web page came in place of data; if that is right, send `Accept: text/html`"
+            raise Fault(FaultKind.SERVER, detail)
+        if is_json(media_type) and _OPENS_JSON.match(text) and not done:
+            raise Fault(FaultKind.SERVER, "the answer is not valid JSON")
+    return Reply(data)
+
+
+def _expects_data(capability: Capability) -> bool:
+    headers = capability.request.headers if capability.request else {}
+    accept = next((value for name, value in headers.items() if name.lower() == "accept"), "")
+    return "html" not in accept and "*" not in accept
+
+
+def _is_page(response: Response, text: str) -> bool:
+    opening = text[:256].lstrip().lower()
+    declared = response.media_type == "text/html" or is_json(response.media_type)
+    return declared and opening.startswith(("<!doctype html", "<html"))
+
+
+def _is_text(response: Response) -> bool:
+    media_type = response.media_type
+    if media_type in _UNTYPED and "Content-Disposition" not in response.headers:
+        start = response.body[:1024]
+        return b"\0" not in start and "\ufffd" not in start.decode(errors="replace")[:-1]
+    return media_type.startswith("text/") or is_json(media_type) or media_type.endswith(_TEXT_ENDINGS)
+
+
+def _parsed(text: str, media_type: str) -> Json:
+    """`text` itself where it is not JSON. Backends mislabel JSON, and write NaN and raw line breaks in it."""
+    if not is_json(media_type) and not _OPENS_JSON.match(text):
+        return text
+    try:
+        return plain(json.loads(text, strict=False))
+    except (ValueError, RecursionError):
+        return text
+
+
+def _attachment(response: Response) -> Attachment:
+    header = Message()
+    header["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+    name = re.split(r"[/\\]", header.get_filename(""))[-1]
+    return Attachment(response.media_type or _UNTYPED[1], response.body, name or None)
+
+
+def _refusal(response: Response, secrets: Secrets) -> Refusal:
+    text = response.text() if _is_text(response) else ""
+    data = _parsed(text, response.media_type)
+    if data is not text:
+        words = _words(data)
+    elif response.media_type == "text/html" and "<" in text:
+        # The rest of an error page is layout, or a stack trace.
+        data, words = None, unescape(title[1]) if (title := _TITLE.search(text, 0, 65_536)) else ""
+    else:
+        data, words = None, text
+    status = response.status
+    message = secrets.scrub(words).strip() or f"HTTP {status} {reasons.get(status, '')}".strip()
+    return Refusal(message, data=secrets.scrub_json(data), http_status=status)
+
+
+def _words(data: Json, depth: int = 3) -> str:
+    if isinstance(data, str):
+        return data
+    if depth and isinstance(data, list):
+        return "; ".join(filter(None, (_words(item, depth - 1) for item in data[:5])))
+    if depth and isinstance(data, dict):
+        return next(filter(None, (_words(data.get(key), depth - 1) for key in _MESSAGE_KEYS)), "")
+    return ""
