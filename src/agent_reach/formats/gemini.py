@@ -86,10 +86,9 @@ class _Narrower:
         if kind == "object":
             node |= self._properties(schema, entered)
         elif kind == "array":
-            items = [item for item in (*schema.get("prefixItems", ()), schema.get("items")) if item]
-            node["items"] = _union(
-                [self.narrow(item if item is not True else {}, entered) for item in items or [{}]]
-            )
+            stated = (*schema.get("prefixItems", ()), schema.get("items"))
+            items = [item for item in stated if item and isinstance(item, dict)]
+            node["items"] = _union([self.narrow(item, entered) for item in items or [{}]])
         if schema.get("format") in _FORMATS.get(kind, ()):
             node["format"] = schema["format"]
         unsaid = {key: schema[key] for key in _IN_WORDS if key in schema and key not in node}
@@ -107,16 +106,16 @@ class _Narrower:
     def _properties(self, schema: JsonObject, entered: tuple[str, ...]) -> JsonObject:
         required = schema.get("required", ())
         properties = {}
-        for name, child in (dict.fromkeys(required, {}) | schema.get("properties", {})).items():
+        stated = schema.get("properties", {})
+        for name in dict.fromkeys([*stated, *required]):
             try:
-                properties[name] = self.narrow(child, entered)
+                properties[name] = self.narrow(stated.get(name, {}), entered)
             except _Endless:
                 if name in required:
                     raise
         if not properties:
-            raise _Endless if schema.get("properties") else _TooWide
-        ordered = {name: properties[name] for name in schema.get("properties", ()) if name in properties}
-        return {"properties": ordered | properties} | ({"required": list(required)} if required else {})
+            raise _Endless if stated else _TooWide
+        return {"properties": properties} | ({"required": list(required)} if required else {})
 
 
 def _kinds(schema: JsonObject) -> list[str]:

@@ -20,7 +20,8 @@ _CAUTION = re.compile(
     r"(?i)\b(?:not|never|don't|only|instead|before|must)\b|不要|不[用适可能]|勿|仅|必须|请用"
 )
 _FORM = re.compile(
-    r"(?i)\b(?:format(?:ted)?|ISO[ -]?\d+|one of|in (?:cents|\w*seconds|minutes))\b|YYYY|格式|单位|可选值|取值"
+    r"(?i)\b(?:format(?:ted)?|ISO[ -]?\d+|one of|in (?:cents|\w*seconds|minutes))\b|YYYY"
+    r"|格式|单位|可选值|取值"
 )
 _TOOL_CHARS = {Detail.SHORT: 320, Detail.BARE: 140}
 _PARAMETER_CHARS = {Detail.SHORT: 160, Detail.BARE: 100}

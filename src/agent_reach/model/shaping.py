@@ -13,10 +13,11 @@ class ResultSpec(Frozen):
     snapshot: Many[str] = ()
     """The fields that later steps need."""
     max_chars: PositiveInt | None = None
+    """Of the text that the model reads. The rest is kept behind a handle."""
 
 
 class Hiding(Frozen):
-    """Fields, each by its name at any depth or by a path such as `customer.phone`."""
+    """Fields, each by its name at any depth or by a path such as `customer.phone` or `orders.*.card`."""
 
     hide: Many[str] = ()
     """Removed."""

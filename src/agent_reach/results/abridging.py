@@ -20,7 +20,7 @@ class Abridged:
     chars: int
     """Of `value` and `left_out` together, as compact JSON."""
     left_out: list[JsonObject] = field(default_factory=list)
-    """Each has the `query` of a list, object or string, the `offset` of its first missing part, and its `total`."""
+    """For each list, object or string that is cut: its `query`, the `offset` of the rest and its `total`."""
 
 
 def abridge(value: Json, room: int, *, query: str = "", offset: int = 0) -> Abridged | None:
@@ -60,7 +60,7 @@ def _string(text: str, room: int, query: str, offset: int, mark: str) -> Abridge
 
 
 def _record(record: JsonObject, room: int, query: str, depth: int) -> Abridged | None:
-    """Every field: the small ones whole, so that ids and totals survive, and the large ones sharing the rest."""
+    """Every field: small ones whole, so that ids and totals survive, and large ones sharing the rest."""
     if len(record) * 5 > room:
         return None
     left = room - 1 - sum(_chars(key, room) + 2 for key in record)

@@ -4,7 +4,6 @@ import asyncio
 from secrets import token_hex
 
 from agent_reach.call import Call, current_call
-from agent_reach.clock import Clock
 from agent_reach.config.root import Config
 from agent_reach.model.caller import Caller
 from agent_reach.model.capability import READ_RESULT, Capability
@@ -14,6 +13,7 @@ from agent_reach.model.phrases import Phrase
 from agent_reach.model.shaping import Hiding
 from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
+from agent_reach.results.queries import AS_TEXT, BadQuery, search
 from agent_reach.stores.values import Values
 
 READ_RESULT_TOOL = Capability(
@@ -32,7 +32,7 @@ READ_RESULT_TOOL = Capability(
 )
 
 _UNKNOWN = Phrase(
-    "No result has this handle. It may be mistyped or have expired. Copy it exactly, or look the data up again.",
+    "No result has this handle. It may be mistyped or have expired. Check it, or look the data up again.",
     "找不到这个 handle 对应的结果，可能是写错或已过期。请核对 handle，或重新查询数据。",
 )
 _BAD_QUERY = Phrase(
@@ -52,16 +52,16 @@ _OFF_LOOP_CHARS = 20_000
 
 
 class Handles:
-    def __init__(self, config: Config, values: Values, clock: Clock) -> None:
+    def __init__(self, config: Config, values: Values) -> None:
         self._config = config
         self._values = values
-        self._clock = clock
 
-    async def keep(self, call: Call, text: str, max_chars: int) -> str:
-        """Store JSON whose hidden fields are already gone. Raises `StateUnavailable`."""
+    async def keep(self, call: Call, shown: Json, max_chars: int) -> str:
+        """Store a value whose hidden fields are already gone. Raises `StateUnavailable`."""
         # The letter keeps a handle from reading as a number.
         handle = f"r{token_hex(6)}"
-        stored = {"json": text, "max_chars": max_chars, "role": call.caller.role}
+        # As text, its size is known and the database's thread shares nothing with the caller.
+        stored = {"json": dumps(shown), "max_chars": max_chars, "role": call.caller.role}
         ttl_s = self._config.defaults.handle_ttl_ms / 1000
         await self._values.put(_KIND, _key(call.caller, handle), stored, ttl_s=ttl_s)
         return handle
@@ -85,15 +85,12 @@ class Handles:
         found = _search(call, query, data, len(stored["json"])) if query else data
         if found is None:
             return {"result": None, "notes": [_NO_MATCH(call.language)]}
-        notes = {"notes": notes} if (notes := [*call.repairs, *call.warnings]) else {}
-        if len(dumps(notes)) > stored["max_chars"] // 3:
-            notes = {}
+        said = [*call.repairs, *call.warnings]
+        notes = {"notes": said} if said and len(dumps(said)) <= stored["max_chars"] // 4 else {}
         room = stored["max_chars"] - len(dumps({"result": 0, "left_out": []} | notes))
         page = abridge(found, room, query=query, offset=offset)
         if page is None:
             # Keys or nesting too long to name within the budget can still be read as text.
-            from agent_reach.results.queries import AS_TEXT
-
             start = offset if query == AS_TEXT else 0
             text = data if isinstance(data, str) else dumps(data)
             page = abridge(text, max(room, _LEAST_ROOM + len(AS_TEXT)), query=AS_TEXT, offset=start)
@@ -112,8 +109,6 @@ def _key(caller: Caller, handle: str) -> str:
 
 
 def _search(call: Call, query: str, data: Json, data_chars: int) -> Json:
-    from agent_reach.results.queries import BadQuery, search
-
     try:
         if len(query) > _LONGEST_QUERY:
             raise BadQuery(f"it is longer than {_LONGEST_QUERY} characters")

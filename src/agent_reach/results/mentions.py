@@ -10,9 +10,9 @@ HIDDEN = "[hidden]"
 _QUOTE = re.compile(r"""[bu]?(\\*["'])|[“「]""")
 _CONTAINER = re.compile(r"[\w.]{0,60}[\[{(]")
 _STRUCTURE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\.|[\[\]{}()]""", re.DOTALL)
-_PLAINLY_WHOLE = re.compile(
-    r"(?a)\[hidden\]|[\w.+*-]++@[\w-]+(?:\.[\w-]+)+|[+(]?\d[\d*() -]{5,}[\d*][Xx]?(?![\w*-])"
-)
+_CONTACT = r"(?:\[hidden\]|[\w.+*-]++@[\w-]+(?:\.[\w-]+)+|[+(]?\d[\d*() -]{5,}[\d*][Xx]?(?![\w*-]))"
+_CONTACTS = re.compile(rf"(?a){_CONTACT}(?:[,，、/;] ?{_CONTACT})*")
+"""Numbers and email addresses, whose end is plain to see."""
 _LITERAL = re.compile(r"[^,}\]\n]*")
 # An address has spaces and commas in it, so a bare value runs until another field or the line's end.
 _CLAUSE = re.compile(r"""(?:\r?\n[ \t]+[^\n]*)+|.*?(?=[,，&;； ] ?["']?[\w-]{1,40}["']?[:=：]|[\r\n。]|\Z)""")
@@ -51,11 +51,11 @@ def _spellings(names: Collection[str]) -> str:
 def _letter(letter: str) -> str:
     if letter == "*":
         return "[A-Za-z0-9_-]{0,40}"
-    return re.escape(letter) if letter.isascii() else rf"(?:{letter}|\\+u{ord(letter):04x})"
+    return re.escape(letter) if letter.isascii() else rf"(?:{letter}|\\{{1,8}}u{ord(letter):04x})"
 
 
 def _value_span(text: str, field: re.Match[str]) -> tuple[int, int, bool]:
-    """Where the field's value starts and ends, and whether it is a single value. One cut off runs to the end."""
+    """Where the value starts and ends, and whether it is a single one. If cut off, it runs to the end."""
     start = field.end()
     if field["tag"]:
         closing = re.compile(rf"</(?:\w+:)?{re.escape(field['name'])}>").search(text, start)
@@ -64,12 +64,12 @@ def _value_span(text: str, field: re.Match[str]) -> tuple[int, int, bool]:
         start += len(text[start : start + 200]) - len(text[start : start + 200].lstrip())
     if quote := _QUOTE.match(text, start):
         return quote.end(), _closing_quote(text, quote), True
-    if plain := _PLAINLY_WHOLE.match(text, start):
-        return start, plain.end(), True
-    if opening := _CONTAINER.match(text, start):
-        return start, _closing_bracket(text, opening.end()), False
-    bare = (_LITERAL if field["quoted"] else _CLAUSE).match(text, start)
-    return start, bare.end() if bare else len(text), True
+    if contacts := _CONTACTS.match(text, start):
+        return start, contacts.end(), True
+    opening = _CONTAINER.match(text, start)
+    end = _closing_bracket(text, opening.end()) if opening else start
+    bare = (_LITERAL if field["quoted"] else _CLAUSE).match(text, end)
+    return start, bare.end() if bare else len(text), not opening
 
 
 def _closing_quote(text: str, opening: re.Match[str]) -> int:

@@ -38,10 +38,6 @@ def _compiled(schema: Json) -> Any:
     import jsonschema_rs
 
     try:
-        return jsonschema_rs.validator_for(schema, retriever=_no_remote, validate_formats=False)
+        return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
     except (ValueError, jsonschema_rs.ReferencingError):
         return None
-
-
-def _no_remote(address: str) -> Json:
-    raise ValueError(f"{address} is outside the schema")

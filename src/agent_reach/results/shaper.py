@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 from agent_reach.call import Call, Outcome
 from agent_reach.clock import Clock
@@ -13,7 +14,7 @@ from agent_reach.model.result import ANSWERED, Result, Status
 from agent_reach.results.handles import Handles
 from agent_reach.results.hiding import Hider
 from agent_reach.results.paths import parsed
-from agent_reach.results.views import projected, sentence
+from agent_reach.results.views import viewed
 from agent_reach.results.wording import DONE, notes_on, shortened, unanswered, wrapped
 from agent_reach.stores.values import Values
 
@@ -21,34 +22,20 @@ logger = logging.getLogger(__name__)
 
 _OFF_LOOP_CHARS = 50_000
 """Walking more than this takes over a millisecond."""
+_DEEPEST = 100
 
 
 class Shaper:
     def __init__(self, config: Config, values: Values, clock: Clock) -> None:
         self._max_chars = config.defaults.result_chars
-        self.handles = Handles(config, values, clock)
+        self.handles = Handles(config, values)
 
     async def shape(self, call: Call, outcome: Outcome, hider: Hider) -> Result:
-        data, spec, handle = outcome.data, call.capability.result, None
-        raw = text = data if isinstance(data, str) else dumps(data)
-        room = (spec.max_chars if spec else None) or self._max_chars
-        plain = (
-            outcome.status is Status.SUCCESS
-            and not (spec or outcome.message or outcome.attachments or call.repairs or call.warnings)
-            and data is not None
-            and 0 < len(raw) <= min(room, _OFF_LOOP_CHARS)
-        )
-        if call.capability.name == READ_RESULT and outcome.status in ANSWERED:
-            pass  # A page is already hidden, and fitted to the budget of the result that it is from.
-        elif not plain or (hider and hider.value(data) is not data):
-            if len(raw) + len(outcome.refusal or "") > _OFF_LOOP_CHARS:
-                data, shown, text = await asyncio.to_thread(_view, call, outcome, hider, raw, room)
-            else:
-                data, shown, text = _view(call, outcome, hider, raw, room)
-            if len(text) > room:
-                text, handle = await self._shorten(call, outcome, shown, text, room)
-        detail = call.trace.detail
-        detail["raw_chars"], detail["shown_chars"] = 0 if outcome.data is None else len(raw), len(text)
+        try:
+            data, text, handle = await self._shown(call, outcome, hider)
+        except (RecursionError, UnicodeEncodeError):
+            data, text, handle = await self._shown(call, _made_writable(call, outcome), hider)
+        call.trace.detail["shown_chars"] = len(text)
         return Result(
             outcome.id or call.id,
             outcome.status,
@@ -65,24 +52,34 @@ class Shaper:
             outcome.attachments,
         )
 
-    async def _shorten(
-        self, call: Call, outcome: Outcome, shown: Json, text: str, room: int
-    ) -> tuple[str, str | None]:
-        notes = notes_on(call, outcome)
-        if isinstance(shown, str):
-            shown = await asyncio.to_thread(parsed, shown) if len(shown) > _OFF_LOOP_CHARS else parsed(shown)
-            text = dumps(shown)
-            # Indented JSON may fit once it is compact.
-            if len(text) <= room and not (notes or outcome.message):
-                return text, None
-        elif notes or outcome.message:
-            text = dumps(shown)
+    async def _shown(self, call: Call, outcome: Outcome, hider: Hider) -> tuple[Json, str, str | None]:
+        """The result's data, text and handle."""
+        raw = "" if outcome.data is None else _as_text(outcome.data)
+        call.trace.detail["raw_chars"] = len(raw)
+        if call.capability.name == READ_RESULT and outcome.ok:
+            # A page is already hidden, and fitted to the budget of the result that it is from.
+            return outcome.data, raw, None
+        spec = call.capability.result
+        room = (spec and spec.max_chars) or self._max_chars
+        if len(raw) > _OFF_LOOP_CHARS or (outcome.refusal and len(outcome.refusal) > _OFF_LOOP_CHARS):
+            data, shown, text = await asyncio.to_thread(_view, call, outcome, hider, raw, room)
+        else:
+            data, shown, text = _view(call, outcome, hider, raw, room)
+        if len(text) <= room:
+            return data, text, None
+        handle = await self._keep(call, shown, room)
+        return (
+            data,
+            shortened(outcome.message, shown, notes_on(call, outcome), handle, room, call.language),
+            handle,
+        )
+
+    async def _keep(self, call: Call, shown: Json, room: int) -> str | None:
         try:
-            handle = await self.handles.keep(call, text, room)
+            return await self.handles.keep(call, shown, room)
         except StateUnavailable as error:
             logger.warning("The rest of a long result of %s was not stored: %s", call.capability.name, error)
-            handle = None
-        return shortened(outcome.message, shown, notes, handle, room, call.language), handle
+            return None
 
 
 def _view(call: Call, outcome: Outcome, hider: Hider, raw: str, room: int) -> tuple[Json, Json, str]:
@@ -92,15 +89,36 @@ def _view(call: Call, outcome: Outcome, hider: Hider, raw: str, room: int) -> tu
         return data, None, unanswered(call, outcome, data, hider, room)
     spec = call.capability.result
     if spec and outcome.status is not Status.EMPTY:
-        if spec.template and (
-            said := sentence(spec.template, parsed(data), hider.value(call.arguments), call.language)
-        ):
-            shown = said
-        elif spec.fields:
-            shown = projected(parsed(data), spec.fields)
+        shown = viewed(spec, data, hider.value(call.arguments), call.language)
     notes = notes_on(call, outcome)
+    if isinstance(shown, str) and (notes or outcome.message or len(shown) > room):
+        # JSON in a string is cut by its structure, and is not escaped a second time.
+        shown = parsed(shown)
     if notes or outcome.message:
         return data, shown, dumps(wrapped(outcome.message, shown, notes))
     if shown is None or shown == "":
         return data, shown, DONE(call.language)[:room]
-    return data, shown, raw if shown is outcome.data else shown if isinstance(shown, str) else dumps(shown)
+    return data, shown, raw if shown is outcome.data else _as_text(shown)
+
+
+def _as_text(value: Json) -> str:
+    return value if isinstance(value, str) else dumps(value)
+
+
+def _made_writable(call: Call, outcome: Outcome) -> Outcome:
+    """Absurd nesting and halves of surrogate pairs cannot be written as JSON, and must not fail the call."""
+    call.repairs[:], call.warnings[:] = _writable(call.repairs), _writable(call.warnings)
+    data, refusal = _writable(parsed(outcome.data)), _writable(outcome.refusal)
+    return replace(outcome, data=data, refusal=refusal, message=_writable(outcome.message))
+
+
+def _writable(value: Json, depth: int = 0) -> Json:
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if not isinstance(value, dict | list):
+        return value
+    if depth > _DEEPEST:
+        return "[nested too deeply]"
+    if isinstance(value, list):
+        return [_writable(item, depth + 1) for item in value]
+    return {_writable(key): _writable(item, depth + 1) for key, item in value.items()}

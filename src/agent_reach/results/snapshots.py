@@ -23,9 +23,12 @@ _KINDS = tuple(
 )
 _IDENTIFIER, _OTHER = 0, len(_KINDS)
 _CODE = re.compile(r"(?a)(?!\d{4}-\d\d-\d\d)(?=\D*\d.*\d.*\d)#?[\w-]{6,64}")
+_WORD = re.compile(r"(?a)#?[\w-]+")
+_MOST_SEARCHED_CHARS = 20_000
 _MOST_NODES = 3000
 _MOST_ITEMS = 100
 _LONGEST_TEXT = 120
+_FEWEST_ITEMS = 3
 _MOST_MISSES = 20
 
 
@@ -54,6 +57,10 @@ def _stated(data: Json, fields: tuple[str, ...]) -> Iterator[tuple[str, Json]]:
 
 
 def _likely(data: Json) -> Iterator[tuple[str, Json]]:
+    if isinstance(data, str) and len(data) > _LONGEST_TEXT:
+        words = _WORD.findall(data, 0, _MOST_SEARCHED_CHARS)
+        if identifiers := list(dict.fromkeys(filter(_CODE.fullmatch, words))):
+            yield "identifiers", identifiers[:_MOST_ITEMS]
     columns = _columns(data)
     ranks = {path: _rank(name, values) for path, (name, values, _) in columns.items()}
     seen: set[str] = set()
@@ -69,7 +76,7 @@ def _likely(data: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _columns(data: Json) -> dict[str, tuple[str, list[Json], bool]]:
-    """By path, shallowest first: the field's name, its plain values, and whether it is inside a collection."""
+    """By path, shallowest first: the field's name, its plain values, and whether it is in a collection."""
     columns: dict[str, tuple[str, list[Json], bool]] = {}
     waiting = deque([("", "", data, False)])
     for _ in range(_MOST_NODES):
@@ -116,4 +123,5 @@ def _fitting(
     if not isinstance(value, list):
         return None
     count = bisect_left(range(1, min(len(value), max_tokens)), True, key=lambda count: not fits(first(count)))
-    return first(count) if count and fits(first(count)) else None
+    worth_it = count >= _FEWEST_ITEMS or (count and not outputs)
+    return first(count) if worth_it and fits(first(count)) else None

@@ -6,7 +6,8 @@ from functools import partial
 
 from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.phrases import Language, Phrase
-from agent_reach.results.paths import segments, values_at
+from agent_reach.model.shaping import ResultSpec
+from agent_reach.results.paths import parsed, segments, values_at
 
 _UNAVAILABLE = Phrase("(not available)", "（暂无）")
 _SEPARATOR = Phrase(", ", "、")
@@ -14,8 +15,15 @@ _PLACE = re.compile(r"\{\{|\}\}|\{([^{}:]+)(?::(,?(?:\.\d[f%])?))?\}")
 _NOTHING = object()
 
 
-def projected(data: Json, fields: tuple[str, ...]) -> Json:
-    """Only those fields, in their places. An answer that has none of them is of another kind, and stays whole."""
+def viewed(spec: ResultSpec, data: Json, arguments: JsonObject, language: Language) -> Json:
+    """What the model is shown of `data`. Both it and `arguments` must have been through hiding."""
+    if spec.template and (said := _sentence(spec.template, parsed(data), arguments, language)):
+        return said
+    return _projected(parsed(data), spec.fields) if spec.fields else data
+
+
+def _projected(data: Json, fields: tuple[str, ...]) -> Json:
+    """Only those fields. An answer that has none of them is of another kind, and stays whole."""
     kept = _kept(data, [segments(field) for field in fields])
     return data if kept is _NOTHING else kept
 
@@ -39,7 +47,7 @@ def _kept(data: Json, paths: list[tuple[str, ...]]) -> Json:
     return kept or _NOTHING
 
 
-def sentence(template: str, data: Json, arguments: JsonObject, language: Language) -> str | None:
+def _sentence(template: str, data: Json, arguments: JsonObject, language: Language) -> str | None:
     """The template filled in, once for each item of a list; None if the answer has nothing that it names.
 
     A place is a path into the data and nothing else, so a template can reach no attribute and run no code.

@@ -32,8 +32,10 @@ _ATTACHED = Phrase(
     "Attached, not shown here: {name} ({size:,} bytes).", "附件（未在此显示）：{name}（{size:,} 字节）。"
 )
 _MORE = Phrase(
-    "Shortened. For more, call read_result with this handle and a left_out query and offset, or any JMESPath query.",
-    "结果已截短。调用 read_result，传入 handle 及 left_out 中的 query 和 offset（或任意 JMESPath）可读取其余内容。",
+    "Shortened. For more, call read_result with the handle and a left_out query and offset, "
+    "or with any JMESPath query on result.",
+    "结果已截短。调用 read_result，传入 handle 及 left_out 中的 query 和 offset 可读取其余内容，"
+    "也可用 JMESPath 查询 result。",
 )
 _MORE_BRIEFLY = Phrase("Shortened; use read_result.", "已截短，请用 read_result。")
 _REST_LOST = Phrase(
@@ -42,10 +44,13 @@ _REST_LOST = Phrase(
 )
 _ROOMY_CHARS = 700
 _LONGEST_NAME = 80
+_SHORTEST_NOTE = 20
 
 
 def notes_on(call: Call, outcome: Outcome) -> list[str]:
     """What is said beside the data, most important first."""
+    if outcome.status is Status.SUCCESS and not (call.warnings or call.repairs or outcome.attachments):
+        return []
     language, notes = call.language, []
     if outcome.status is Status.EMPTY:
         notes.append((DONE if call.capability.is_write else _EMPTY)(language))
@@ -98,11 +103,12 @@ def _refusal(call: Call, outcome: Outcome, refusal: str, hider: Hider, room: int
     if call.capability.name in RESERVED_NAMES:
         return refusal
     language = call.language
+    sources = [outcome.data, call.arguments]
     # Twice, because markup can both mark a hidden field and stand between it and its value.
-    words = hider.text(hider.text(refusal, outcome.data), call.arguments)
+    words = hider.text(refusal, sources)
     inner = parsed(words)
     words = cleaned(words) if inner is words else dumps(_glimpse(inner, room))
-    words = hider.text(words, outcome.data)
+    words = hider.text(words, sources)
     words = clipped(words, max(room // 2, room - len(_DECLINED(language, words=_QUOTED(language, words="")))))
     return _DECLINED(language, words=_QUOTED(language, words=words) if words else "")
 
@@ -112,9 +118,12 @@ def _details(call: Call, outcome: Outcome, data: Json, hider: Hider, room: int) 
         data = {key: value for key, value in data.items() if value not in (None, outcome.refusal)}
     if not data or (outcome.refusal and parsed(outcome.refusal) == outcome.data):
         return ""
-    part = abridge(_glimpse(data, room), room)
+    part = abridge(_glimpse(data, room), room - 1)
+    if not part or not part.value:
+        return ""
     # An error body often quotes, in its message, a value that it also holds in a hidden field.
-    return clipped(hider.text(dumps(part.value), outcome.data), room) if part and part.value else ""
+    details = hider.text(dumps(part.value), [outcome.data, call.arguments])
+    return clipped(f"{details}…" if part.left_out else details, room)
 
 
 def _glimpse(data: Json, room: int) -> Json:
@@ -126,7 +135,7 @@ def _glimpse(data: Json, room: int) -> Json:
 def _within(notes: list[str], room: int) -> list[str]:
     kept = []
     for note in notes:
-        if room > _LONGEST_NAME // 2:
+        if room > _SHORTEST_NOTE:
             kept.append(clipped(note, room))
         room -= len(note) + 3
     return kept

@@ -83,6 +83,11 @@ class _Basket:
         self.taken[name], self.room = priced, room
         return True
 
+    def enrich(self, capability: Capability, *, spare: float = 0) -> None:
+        """Give it as much of its prose as leaves `spare` tokens."""
+        if not self.take(capability, Detail.FULL, spare=spare):
+            self.take(capability, Detail.SHORT, spare=spare)
+
 
 def fit(
     catalogue: Catalogue,
@@ -121,17 +126,15 @@ def _fill(
     """Spend the budget on what most helps a right call: being offered at all, then prose, best first."""
     likely = [catalogue.capabilities[name] for name in ranked[:_LIKELY]]
     best = likely[:1]
-    half = basket.room / 2
+    half = max(basket.room / 2, 0)
     for capability in (*best, *builtins):
         basket.take(capability, Detail.BARE, spare=-_ANY)
     for capability in best:
-        if not basket.take(capability, Detail.FULL, spare=half):
-            basket.take(capability, Detail.SHORT, spare=half)
+        basket.enrich(capability, spare=half)
     rivals = [capability for capability in likely[1:] if basket.take(capability, Detail.BARE)]
+    for capability in best:
+        basket.enrich(capability)
 
-    # The best may be past SHORT already, and must not be shortened again.
-    if not all(basket.take(capability, Detail.FULL) for capability in best):
-        basket.take(best[0], Detail.SHORT)
     others = [*builtins, *rivals]
     for capability in others:
         basket.take(capability, Detail.SHORT)
