@@ -54,6 +54,7 @@ def _listed(entry: str) -> list[tuple[str, int]]:
 
 def _upstreams(config: Config) -> Iterator[str | None]:
     for source in config.sources.values():
-        yield from (source.openapi, source.base_url, source.health_endpoint, source.mcp and source.mcp.url)
+        yield from (source.openapi, source.base_url, source.health_endpoint)
+        yield source.mcp.url if source.mcp else None
     for credential in config.credentials.values():
         yield credential.oauth2.token_url if credential.oauth2 else None

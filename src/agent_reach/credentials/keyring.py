@@ -27,14 +27,14 @@ UserToken: TypeAlias = Callable[[Caller], Awaitable[str | None] | str | None]
 """Gives a caller's own token, or None where they have not authorised."""
 
 NOT_AUTHORISED = Phrase(
-    "This needs the user's own account with `{name}`, which is not connected. Nothing was sent. "
+    "This needs the user's own account with `{name}`, which is not connected. "
     "Ask the user to authorise it, then try again.",
-    "此操作需要用户本人在 `{name}` 的账号，但尚未连接。请求未发送。请用户先完成授权，再重试。",
+    "此操作需要用户本人在 `{name}` 的账号，但尚未连接。请用户先完成授权，再重试。",
 )
 NO_LONGER_AUTHORISED = Phrase(
-    "`{name}` did not accept the user's sign-in, which has probably expired. Nothing was done. "
+    "`{name}` did not accept the user's sign-in, which has probably expired. "
     "Ask the user to authorise it again.",
-    "`{name}` 未接受该用户的登录凭证，可能已过期。未执行任何操作。请用户重新授权。",
+    "`{name}` 未接受该用户的登录凭证，可能已过期。请用户重新授权。",
 )
 
 _NO_SECRETS = Secrets()

@@ -16,14 +16,11 @@ from agent_reach.model.jobs import Accepted
 from agent_reach.model.json import Json, loads, plain
 from agent_reach.model.result import Attachment
 from agent_reach.model.secrets import Secrets
+from agent_reach.results.refusals import words_of
 
 _NOTHING_DONE = {401: FaultKind.CREDENTIAL, 408: FaultKind.TIMEOUT, 429: FaultKind.THROTTLED}
 _TEXT_ENDINGS = ("xml", "yaml", "javascript", "ndjson", "jsonl", "json-seq", "urlencoded", "graphql", "sql")
 _UNTYPED = ("", "application/octet-stream")
-_MESSAGE_KEYS = (
-    *("message", "msg", "errmsg", "error_description", "errorMessage", "error_message", "Message"),
-    *("detail", "error", "errors", "reason", "title", "description"),
-)
 _OPENS_JSON = re.compile(r"\s*[\[{]")
 _TITLE = re.compile(r"<(?:title|h1)[^<>]*>([^<]+)<", re.IGNORECASE)
 
@@ -119,7 +116,7 @@ def _refusal(response: Response, secrets: Secrets) -> Refusal:
     text = response.text() if _is_text(response) else ""
     data = _parsed(text, response.media_type)
     if data is not text:
-        words = _words(data)
+        words = words_of(data)
     elif response.media_type == "text/html" and "<" in text:
         # The rest of an error page is layout, or a stack trace.
         data, words = None, unescape(title[1]) if (title := _TITLE.search(text, 0, 65_536)) else ""
@@ -128,13 +125,3 @@ def _refusal(response: Response, secrets: Secrets) -> Refusal:
     status = response.status
     message = secrets.scrub(words).strip() or f"HTTP {status} {reasons.get(status, '')}".strip()
     return Refusal(message, data=secrets.scrub_json(data), http_status=status)
-
-
-def _words(data: Json, depth: int = 3) -> str:
-    if isinstance(data, str):
-        return data
-    if depth and isinstance(data, list):
-        return "; ".join(filter(None, (_words(item, depth - 1) for item in data[:5])))
-    if depth and isinstance(data, dict):
-        return next(filter(None, (_words(data.get(key), depth - 1) for key in _MESSAGE_KEYS)), "")
-    return ""
