@@ -88,7 +88,7 @@ class _Narrower:
         elif kind == "array":
             stated = (*schema.get("prefixItems", ()), schema.get("items"))
             items = [item for item in stated if item and isinstance(item, dict)]
-            node["items"] = _union([self.narrow(item, entered) for item in items or [{}]])
+            node["items"] = _standing_alone(_union([self.narrow(item, entered) for item in items or [{}]]))
         if schema.get("format") in _FORMATS.get(kind, ()):
             node["format"] = schema["format"]
         unsaid = {key: schema[key] for key in _IN_WORDS if key in schema and key not in node}
@@ -109,7 +109,7 @@ class _Narrower:
         stated = schema.get("properties", {})
         for name in dict.fromkeys([*stated, *required]):
             try:
-                properties[name] = self.narrow(stated.get(name, {}), entered)
+                properties[name] = _standing_alone(self.narrow(stated.get(name, {}), entered))
             except _Endless:
                 if name in required:
                     raise
@@ -135,5 +135,12 @@ def _union(options: list[JsonObject]) -> JsonObject:
     real = list({dumps(option): option for option in flat if option["type"] != "null"}.values())
     if len(real) > 1 and all(option.keys() == {"type", "enum"} for option in real):
         real = [{"type": "string", "enum": list(dict.fromkeys(v for option in real for v in option["enum"]))}]
-    union = {"anyOf": real} if len(real) > 1 else real[0] if real else {"type": "string"}
+    if not real:
+        return {"type": "null"}
+    union = {"anyOf": real} if len(real) > 1 else real[0]
     return union | {"nullable": True} if nullable else union
+
+
+def _standing_alone(schema: JsonObject) -> JsonObject:
+    """OpenAPI 3.0 has no type for null by itself."""
+    return schema | {"type": "string", "nullable": True} if schema.get("type") == "null" else schema

@@ -104,7 +104,7 @@ def _leading(value: Json, room: int, query: str, offset: int, depth: int) -> Abr
             part.chars += _label_chars(key)
             parts.append(part)
             left -= part.chars
-    if not parts and offset < len(value):
+    if not parts and (offset < len(value) or left < 0):
         return None
     values = [part.value for part in parts]
     left_out = [rest for part in parts for rest in part.left_out]

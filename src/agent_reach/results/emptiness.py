@@ -1,7 +1,8 @@
 """Whether an answer holds no data."""
 
 from agent_reach.model.json import Json
-from agent_reach.results.paths import folded, parsed
+from agent_reach.results.parsing import parsed
+from agent_reach.results.paths import folded
 
 _BESIDE_THE_DATA = frozenset(
     {"msg", "message", "errmsg", "requestid", "traceid", "timestamp", "took", "object", "kind"}

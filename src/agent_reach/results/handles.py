@@ -8,11 +8,12 @@ from agent_reach.config.root import Config
 from agent_reach.model.caller import Caller
 from agent_reach.model.capability import READ_RESULT, Capability
 from agent_reach.model.errors import Refusal
-from agent_reach.model.json import Json, JsonObject, digest, dumps, loads
+from agent_reach.model.json import Json, JsonObject, digest, dumps
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.shaping import Hiding
 from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
+from agent_reach.results.parsing import loads_in_steps
 from agent_reach.results.queries import AS_TEXT, BadQuery, search
 from agent_reach.stores.values import Values
 
@@ -78,7 +79,7 @@ class Handles:
         return await asyncio.to_thread(self._page, call, stored, query.strip(), int(offset))
 
     def _page(self, call: Call, stored: JsonObject, query: str, offset: int) -> JsonObject:
-        data = loads(stored["json"])
+        data = loads_in_steps(stored["json"])
         if stored["role"] != call.caller.role:
             # Before the query, which could rename a field that this role may not see.
             data = Hider(self._hiding(call.caller)).value(data)

@@ -10,7 +10,7 @@ from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.shaping import Hiding
 from agent_reach.results.masks import masked, masked_text
 from agent_reach.results.mentions import HIDDEN, Mentions
-from agent_reach.results.paths import parsed
+from agent_reach.results.parsing import parsed
 from agent_reach.results.places import FieldRule, Place
 
 _DEEPEST = 200

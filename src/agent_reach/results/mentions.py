@@ -7,6 +7,8 @@ from agent_reach.results.masks import masked_text
 
 HIDDEN = "[hidden]"
 
+_STRETCH_CHARS = 200_000
+_OVERLAP_CHARS = 2000
 _QUOTE = re.compile(r"""[bu]?(\\*["'])|[“「]""")
 _CONTAINER = re.compile(r"[\w.]{0,60}[\[{(]")
 _STRUCTURE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\.|[\[\]{}()]""", re.DOTALL)
@@ -31,7 +33,7 @@ class Mentions:
 
     def hidden(self, text: str) -> str:
         pieces, done, at = [], 0, 0
-        while field := self._field.search(text, at):
+        while field := self._next_field(text, at):
             at = field.end()
             if field["tag"] and text[field.start() - 1 : field.start()] not in ("<", ":"):
                 continue
@@ -42,6 +44,14 @@ class Mentions:
                 pieces += [text[done:start], shown]
                 done = at
         return "".join([*pieces, text[done:]]) if pieces else text
+
+    def _next_field(self, text: str, at: int) -> re.Match[str] | None:
+        """Searched a stretch at a time, so that other threads get their turn."""
+        for start in range(at, len(text), _STRETCH_CHARS):
+            field = self._field.search(text, start, start + _STRETCH_CHARS + _OVERLAP_CHARS)
+            if field and field.start() < start + _STRETCH_CHARS:
+                return field
+        return None
 
 
 def _spellings(names: Collection[str]) -> str:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from agent_reach.model.json import Json, dumps, loads
+from agent_reach.model.json import Json, dumps
 
 _INDEX = re.compile(r"\[(\d+)\]")
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -37,16 +37,6 @@ def query_step(query: str, key: str | int) -> str:
         return f"{query}[{key}]"
     name = key if _PLAIN.fullmatch(key) else dumps(key)
     return f"{query}.{name}" if query and not query.endswith("|") else query + name
-
-
-def parsed(data: Json) -> Json:
-    """The object or list that a string holds as JSON, as MCP text often does. Anything else as it is."""
-    if isinstance(data, str) and data.lstrip()[:1] in ("{", "["):
-        try:
-            return loads(data)
-        except (ValueError, RecursionError):
-            pass
-    return data
 
 
 def folded(name: str) -> str:

@@ -13,7 +13,7 @@ from agent_reach.model.json import Json, dumps
 from agent_reach.model.result import ANSWERED, Result, Status
 from agent_reach.results.handles import Handles
 from agent_reach.results.hiding import Hider
-from agent_reach.results.paths import parsed
+from agent_reach.results.parsing import parsed
 from agent_reach.results.views import viewed
 from agent_reach.results.wording import DONE, notes_on, shortened, unanswered, wrapped
 from agent_reach.stores.values import Values

@@ -11,7 +11,7 @@ from agent_reach.model.json import Json
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.results.emptiness import is_empty
-from agent_reach.results.paths import parsed
+from agent_reach.results.parsing import parsed
 from agent_reach.results.refusals import words_of
 from agent_reach.results.returns import mismatch
 

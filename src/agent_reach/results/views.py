@@ -7,7 +7,8 @@ from functools import partial
 from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.model.shaping import ResultSpec
-from agent_reach.results.paths import parsed, segments, values_at
+from agent_reach.results.parsing import parsed
+from agent_reach.results.paths import segments, values_at
 
 _UNAVAILABLE = Phrase("(not available)", "（暂无）")
 _SEPARATOR = Phrase(", ", "、")

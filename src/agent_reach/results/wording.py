@@ -7,7 +7,7 @@ from agent_reach.model.phrases import Language, Phrase
 from agent_reach.model.result import Status
 from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
-from agent_reach.results.paths import parsed
+from agent_reach.results.parsing import parsed
 from agent_reach.results.refusals import cleaned, cleaned_data
 
 DONE = Phrase("Done. The backend returned no data.", "操作已完成，后端没有返回数据。")
