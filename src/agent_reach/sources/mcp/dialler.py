@@ -1,0 +1,126 @@
+"""Opens connections to one server, and answers for closing them. The SDK is first imported here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar
+
+from agent_reach.call import Scope
+from agent_reach.config.mcp import McpServer
+from agent_reach.executors.workers.child import Child
+from agent_reach.model.errors import Fault, FaultKind, Refusal
+from agent_reach.model.secrets import Secrets
+from agent_reach.sources.base import SourceServices
+from agent_reach.sources.mcp.launch import launch
+
+if TYPE_CHECKING:
+    from agent_reach.sources.mcp.connection import Connection, Wire
+
+T = TypeVar("T")
+
+_PROBE_S = 2.0
+_QUOTED_LINES = 12
+_QUOTED_CHARS = 1500
+
+
+class Dialler:
+    def __init__(
+        self,
+        server: McpServer,
+        services: SourceServices,
+        *,
+        timeout_s: float,
+        auth: str | None,
+        scope: Scope | None = None,
+    ) -> None:
+        """With `scope`, the connections are one user's. Without, they carry nobody's own token."""
+        self.remote = server.url is not None
+        self._server = server
+        self._services = services
+        self._timeout_s = timeout_s
+        self._auth = auth
+        self._scope = scope
+        self._probes = server.transport != "sse"
+        self._open: set[Connection] = set()
+
+    async def dial(
+        self, on_change: Callable[[], None], first: Callable[["Connection"], Awaitable[T]]
+    ) -> tuple["Connection", T]:
+        """Connect and do `first`, both within the time limit."""
+        child = None if self.remote else launch(self._server, self._services.config.root)
+        connection = await self._connection(child, on_change)
+
+        async def start() -> T:
+            await connection.open(probe_s=min(_PROBE_S, self._timeout_s / 3) if self._probes else None)
+            return await first(connection)
+
+        try:
+            return connection, await self.in_time("start and list its tools", start())
+        except BaseException as error:
+            died = child is not None and not child.running
+            if child:
+                child.stop()
+            connection.close()
+            if child is None or not isinstance(error, Fault):
+                raise
+            await child.ended()
+            if died and self._probes and not connection.protocol and child.taken_bytes:
+                # Some servers of the old protocol exit when the first message is not `initialize`.
+                self._probes = False
+                return await self.dial(on_change, first)
+            self._probes = True
+            detail = f"its process {child.ending}" if died else error.detail
+            raise Fault(error.kind, detail + self._quote(child.stderr), sent=False) from error
+
+    async def in_time(self, aim: str, work: Awaitable[T]) -> T:
+        try:
+            with self._services.clock.timeout(self._timeout_s):
+                return await work
+        except TimeoutError:
+            raise Fault(
+                FaultKind.TIMEOUT, f"it timed out: it did not {aim} in {self._timeout_s:g} s"
+            ) from None
+        except Refusal as refusal:
+            raise Fault(FaultKind.SERVER, f"it would not {aim}: {refusal.message[:200]}") from None
+
+    async def close_each(self, close: Callable[["Connection"], None]) -> None:
+        for connection in self._open:
+            close(connection)
+        if self._open:
+            await asyncio.wait([connection.life for connection in self._open])
+
+    async def _connection(self, child: Child | None, on_change: Callable[[], None]) -> "Connection":
+        try:
+            # The SDK takes most of a second to import, which the server's own start overlaps.
+            await asyncio.to_thread(_import_sdk, "http" if self.remote else "stdio")
+        except BaseException:
+            if child:
+                child.stop()
+                await child.ended()
+            raise
+        from agent_reach.sources.mcp.connection import Connection
+
+        connection = Connection(self._wire(child), self._services.clock, on_change)
+        self._open.add(connection)
+        connection.life.add_done_callback(lambda _: self._open.discard(connection))
+        return connection
+
+    def _wire(self, child: Child | None) -> "Wire":
+        if child:
+            from agent_reach.sources.mcp.stdio import StdioWire
+
+            return StdioWire(child, self._services.config.limits.response_bytes)
+        from agent_reach.sources.mcp.http import HttpWire
+
+        nobody = self._auth and self._scope is None and self._services.keyring.per_user(self._auth)
+        return HttpWire(self._server, self._services, None if nobody else self._auth, self._scope)
+
+    def _quote(self, stderr: str) -> str:
+        scrubbed = Secrets(*self._server.env.values()).scrub(self._services.secrets.scrub(stderr))
+        lines = scrubbed.strip().splitlines()[-_QUOTED_LINES:]
+        return "; it wrote:\n" + "\n".join(f"    {line}" for line in lines)[-_QUOTED_CHARS:] if lines else ""
+
+
+def _import_sdk(transport: str) -> None:
+    for module in ("connection", transport):
+        import_module(f"{__package__}.{module}")
