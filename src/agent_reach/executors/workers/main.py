@@ -6,10 +6,9 @@ from collections.abc import Callable
 from importlib import invalidate_caches
 from inspect import isawaitable
 from pathlib import Path
-from pkgutil import resolve_name
 
 from agent_reach.ambient import calling_session
-from agent_reach.executors.python import fault_of, reply_of
+from agent_reach.executors.python import fault_of, imported, reply_of
 from agent_reach.executors.workers.fence import Fence
 from agent_reach.executors.workers.messages import Done, Failed, Load, Run
 from agent_reach.executors.workers.parent import Parent, RemoteSession
@@ -35,17 +34,10 @@ class _Worker:
 
     def _load(self, order: Load) -> Done | Failed:
         invalidate_caches()
-        module, dot, function = order.target.rpartition(".")
         try:
-            handler = resolve_name(
-                f"{module}:{function}" if dot and ":" not in order.target else order.target
-            )
-            if not callable(handler):
-                raise TypeError("it is not a function")
-        except BaseException as error:
-            detail = f"the executor `{order.target}` cannot be imported: {self._fault(error).detail}"
-            return Failed(FaultKind.MISCONFIGURED, detail, {"sent": False}, spent=True)
-        self._handlers[order.target] = handler
+            self._handlers[order.target] = imported(order.target, Path.cwd())
+        except Fault as fault:
+            return Failed(fault.kind, self._fence.blocked or fault.detail, {"sent": False}, spent=True)
         return Done()
 
     def _run(self, order: Run) -> Done | Failed:
@@ -63,16 +55,13 @@ class _Worker:
         except MemoryError:
             return Failed(FaultKind.CRASH, "the handler needed more than workers.memory_mb", spent=True)
         except BaseException as error:
-            failed = Failed.of(self._fault(error))
-            failed.spent = not isinstance(error, Exception)
-            return failed
+            fault, blocked = fault_of(error), self._fence.blocked
+            detail = f"{blocked} ({fault.detail})" if blocked else fault.detail
+            # An argument that points elsewhere must not open the breaker for everyone.
+            kind = FaultKind.STUMBLE if blocked else fault.kind
+            return Failed(kind, detail, spent=not isinstance(error, Exception))
         finally:
             session.end()
-
-    def _fault(self, error: BaseException) -> Fault:
-        fault = fault_of(error)
-        blocked = self._fence.blocked
-        return Fault(fault.kind, f"{blocked} ({fault.detail})") if blocked else fault
 
 
 def _limit_memory(cap_bytes: int) -> None:

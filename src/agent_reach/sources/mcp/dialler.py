@@ -89,11 +89,15 @@ class Dialler:
         if self._open:
             await asyncio.wait([connection.life for connection in self._open])
 
+    def import_sdk(self) -> None:
+        """Takes half a second, once. In a thread it could deadlock with the host's own imports of the SDK."""
+        for module in ("connection", "http" if self.remote else "stdio"):
+            import_module(f"{__package__}.{module}")
+
     async def _connection(self, child: Child | None, on_change: Callable[[], None]) -> "Connection":
         try:
-            # The SDK takes most of a second to import, which the server's own start overlaps.
-            await asyncio.to_thread(_import_sdk, "http" if self.remote else "stdio")
-        except BaseException:
+            await asyncio.sleep(0)  # Let the other servers be launched, to start while the SDK is imported.
+        except asyncio.CancelledError:
             if child:
                 child.stop()
                 await child.ended()
@@ -119,8 +123,3 @@ class Dialler:
         scrubbed = Secrets(*self._server.env.values()).scrub(self._services.secrets.scrub(stderr))
         lines = scrubbed.strip().splitlines()[-_QUOTED_LINES:]
         return "; it wrote:\n" + "\n".join(f"    {line}" for line in lines)[-_QUOTED_CHARS:] if lines else ""
-
-
-def _import_sdk(transport: str) -> None:
-    for module in ("connection", transport):
-        import_module(f"{__package__}.{module}")

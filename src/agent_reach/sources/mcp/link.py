@@ -114,6 +114,8 @@ class Link:
             self.failure = None
         except (Fault, Denied) as failure:
             notices, self.failure = self._notices_listed, failure
+        except Exception as error:  # Whatever a server provokes, those who wait for it must hear.
+            notices, self.failure = self._notices_listed, Fault(FaultKind.SERVER, repr(error)[:200])
         if self._on_refresh:
             await self._on_refresh()
         self._notices_listed = notices

@@ -64,11 +64,13 @@ class McpSource:
 
     async def start(self) -> None:
         """Offer the tools of the last run at once, where there are any: each call waits for the real list."""
-        try:
-            await self._pins.recall()
-        except StateUnavailable:
-            self._state_is_down = True
-        self._spawn(self._link.watch())
+        async with self._settling:
+            self._spawn(self._link.watch())
+            try:
+                await self._pins.recall()
+            except StateUnavailable:
+                self._state_is_down = True
+        self._dialler(None).import_sdk()  # Now, while no call is being timed.
         if self._pins.listed:
             self._publish()
         else:

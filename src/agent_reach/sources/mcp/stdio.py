@@ -85,7 +85,7 @@ class _Stream:
 
     def _receive(self, line: bytes) -> None:
         try:
-            message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+            message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
         except ValueError:
             # Banners and log lines name no request, and are passed over.
             if b'"jsonrpc"' in line:
