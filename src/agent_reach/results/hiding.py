@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from os.path import commonprefix
 from typing import TypeAlias
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ _DEEPEST = 200
 _SHORTEST_VALUE = 2
 _WORD_CHARS = 5
 """A value this short is hidden only as a whole word: "42", but not in "1420"."""
+_TELLING_CHARS = 20
 _MOST_SEARCHED_CHARS = 2_000_000_000
 """A text that would take longer than this to search for every hidden value is hidden whole."""
 
@@ -51,6 +53,13 @@ class Hider:
             # Known values go first, because that shows where an unquoted one ends.
             return walker.mentions.hidden(_without_values(text, found))
         return _without_values(walker.walk(text, walker.root, 0, found), found)
+
+    def own_words(self, texts: list[str], source: Json) -> list[str]:
+        """For our own sentences, which name fields freely: only the hidden values of `source` go."""
+        found: _Found = []
+        if walker := self._for_models:
+            walker.walk(source, walker.root, 0, found)
+        return [_without_values(text, found) for text in texts] if found else texts
 
 
 def _walker(removed: tuple[str, ...], masks: tuple[str, ...]) -> "_Walker | None":
@@ -134,6 +143,10 @@ def _without_values(text: str, found: _Found) -> str:
     }
     if len(shown) * len(text) > _MOST_SEARCHED_CHARS:
         return HIDDEN
+    for form in list(shown):
+        # A long value may be quoted with its end cut off.
+        if len(form) > _TELLING_CHARS and (at := text.find(form[:_TELLING_CHARS])) >= 0:
+            shown.setdefault(commonprefix([form, text[at : at + len(form)]]), HIDDEN)
     quoted = sorted((form for form in shown if form in text), key=len, reverse=True)
     patterns = [
         re.escape(form) if len(form) > _WORD_CHARS else rf"(?<![A-Za-z0-9]){re.escape(form)}(?![A-Za-z0-9])"

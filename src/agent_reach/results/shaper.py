@@ -7,9 +7,9 @@ from dataclasses import replace
 from agent_reach.call import Call, Outcome
 from agent_reach.clock import Clock
 from agent_reach.config.root import Config
-from agent_reach.model.capability import READ_RESULT
+from agent_reach.model.capability import FIND_TOOLS, READ_RESULT
 from agent_reach.model.errors import StateUnavailable
-from agent_reach.model.json import Json, dumps
+from agent_reach.model.json import Json, dumps, plain
 from agent_reach.model.result import ANSWERED, Result, Status
 from agent_reach.results.handles import Handles
 from agent_reach.results.hiding import Hider
@@ -56,9 +56,11 @@ class Shaper:
         """The result's data, text and handle."""
         raw = "" if outcome.data is None else _as_text(outcome.data)
         call.trace.detail["raw_chars"] = len(raw)
-        if call.capability.name == READ_RESULT and outcome.ok:
-            # A page is already hidden, and fitted to the budget of the result that it is from.
+        if call.capability.name in (READ_RESULT, FIND_TOOLS) and outcome.ok:
+            # Each keeps to its own budget. A page is already hidden, and a schema must keep every name.
             return outcome.data, raw, None
+        if (call.repairs or outcome.message) and hider:
+            outcome = _without_hidden_arguments(call, outcome, hider)
         spec = call.capability.result
         room = (spec and spec.max_chars) or self._max_chars
         if len(raw) > _OFF_LOOP_CHARS or (outcome.refusal and len(outcome.refusal) > _OFF_LOOP_CHARS):
@@ -99,6 +101,16 @@ def _view(call: Call, outcome: Outcome, hider: Hider, raw: str, room: int) -> tu
     if shown is None or shown == "":
         return data, shown, DONE(call.language)[:room]
     return data, shown, raw if shown is outcome.data else _as_text(shown)
+
+
+def _without_hidden_arguments(call: Call, outcome: Outcome, hider: Hider) -> Outcome:
+    """Repairs and complaints quote what was sent, and the text is kept in the trace."""
+    try:
+        sent = plain(call.sent)
+    except (ValueError, RecursionError):
+        sent = None
+    message, *call.repairs = hider.own_words([outcome.message, *call.repairs], [call.arguments, sent])
+    return replace(outcome, message=message)
 
 
 def _as_text(value: Json) -> str:
