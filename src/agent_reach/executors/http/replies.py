@@ -32,7 +32,7 @@ def interpret(response: Response, capability: Capability, now: float, secrets: S
         reply = _reply(response, capability)
         if status == 202:
             location = response.address() or response.address("Operation-Location")
-            reply.accepted = Accepted(location, response.retry_after_s(now))
+            reply.accepted = Accepted(location and secrets.scrub(location), response.retry_after_s(now))
         elif status == 201 and reply.data is None and (created := response.address()):
             reply.data = {"location": URL(created).path}
         reply.data = secrets.scrub_json(reply.data)

@@ -21,6 +21,7 @@ _NEVER_CONNECTED = (
     aiohttp.ConnectionTimeoutError,
     aiohttp.ClientHttpProxyError,
 )
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _HEADER_BYTES = 65_536
 
 
@@ -40,8 +41,19 @@ class Transport:
         self._proxy_for = lru_cache(maxsize=1024)(self._find_proxy)
 
     async def exchange(self, request: Request, url: URL, max_bytes: int, connect_s: float | None) -> Response:
+        response = await self.open(request, url, connect_s)
         try:
-            response = await self._session.request(
+            body = await _read(response.content, max_bytes)
+        except _BROKEN as error:
+            raise Fault(FaultKind.UNREACHABLE, _describe(error, url)) from None
+        finally:
+            response.release()
+        return Response(response.status, response.headers, body or b"", url, too_large=body is None)
+
+    async def open(self, request: Request, url: URL, connect_s: float | None) -> aiohttp.ClientResponse:
+        """The response with its body unread."""
+        try:
+            return await self._session.request(
                 request.method,
                 url,
                 headers=request.headers,
@@ -51,20 +63,15 @@ class Transport:
                 timeout=_timeout(connect_s),
                 proxy=self._proxy_for(url.scheme, url.raw_host, url.port) if self._proxies else None,
             )
-            try:
-                body = await _read(response.content, max_bytes)
-            finally:
-                response.release()
         except _NEVER_CONNECTED as error:
             raise Fault(FaultKind.UNREACHABLE, _describe(error, url), sent=False) from None
         except aiohttp.ClientResponseError as error:
             raise Fault(FaultKind.SERVER, _describe(error, url)) from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        except _BROKEN as error:
             raise Fault(FaultKind.UNREACHABLE, _describe(error, url)) from None
         except ValueError as error:
             unsendable = not all(map(fits_header, request.headers.values()))
             raise Fault(FaultKind.MISCONFIGURED, _describe(error, url), sent=not unsendable) from None
-        return Response(response.status, response.headers, body or b"", url, too_large=body is None)
 
     async def aclose(self) -> None:
         await self._session.close()
