@@ -1,12 +1,27 @@
 """How a long job is followed."""
 
 from dataclasses import dataclass
+from typing import Literal
 
+from pydantic import PositiveInt
+
+from agent_reach.model.expressions import Expression
 from agent_reach.model.frozen import Frozen
+from agent_reach.model.rules import Lookup
 
 
 class JobSpec(Frozen):
-    """For `mode: async`."""
+    """For `mode: async`. In the arguments of `status` and `cancel`, `result` is the submission's answer."""
+
+    status: Lookup | None = None
+    """The read that tells how the job stands. By default, the `Location` of a 202 is polled."""
+    done_when: Expression | None = None
+    """Over `result`, the answer to a poll. By default its `status` or `state` field decides."""
+    failed_when: Expression | None = None
+    cancel: Literal["DELETE"] | Lookup | None = None
+    """The capability that stops the job, or `DELETE` to send that to the polling address."""
+    expires_ms: PositiveInt = 86_400_000
+    """How long it is followed, or may run in the background."""
 
 
 @dataclass(frozen=True, slots=True)

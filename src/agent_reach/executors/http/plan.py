@@ -37,7 +37,7 @@ class RequestPlan:
         self._places = frozenset(self._template[1::2])
         fixed_query = "".join(self._template[::2]).partition("?")[2]
         self._query_mark = "&" if any("?" in text for text in self._template[::2]) else "?"
-        self._headers = overlaid(_USUAL_HEADERS, request.headers)
+        self._headers = fixed_headers(capability)
         self._body_required = request.body_required
         has_body = self._method not in _BODILESS or request.content_type is not None
         self._usual: Location = "body" if has_body else "query"
@@ -123,6 +123,10 @@ class RequestPlan:
         if query:
             parts += (self._query_mark, as_query(query))
         return "".join(parts)
+
+
+def fixed_headers(capability: Capability) -> dict[str, str]:
+    return overlaid(_USUAL_HEADERS, capability.request.headers if capability.request else {})
 
 
 def http_method(capability: Capability) -> str:

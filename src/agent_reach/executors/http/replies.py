@@ -25,11 +25,13 @@ _OPENS_JSON = re.compile(r"\s*[\[{]")
 _TITLE = re.compile(r"<(?:title|h1)[^<>]*>([^<]+)<", re.IGNORECASE)
 
 
-def interpret(response: Response, capability: Capability, now: float, secrets: Secrets) -> Reply:
+def interpret(
+    response: Response, capability: Capability, now: float, secrets: Secrets, *, is_write: bool
+) -> Reply:
     """Raises `Refusal` or `Fault`. `secrets` are those of this request alone."""
     status = response.status
     if response.ok:
-        reply = _reply(response, capability)
+        reply = _reply(response, capability, is_write)
         if status == 202:
             location = response.address() or response.address("Operation-Location")
             reply.accepted = Accepted(location and secrets.scrub(location), response.retry_after_s(now))
@@ -47,9 +49,9 @@ def interpret(response: Response, capability: Capability, now: float, secrets: S
     )
 
 
-def _reply(response: Response, capability: Capability) -> Reply:
+def _reply(response: Response, capability: Capability, is_write: bool) -> Reply:
     # The status alone shows that a write was done, unless its backend reports failure in the body.
-    done = capability.is_write and capability.success_when is None
+    done = is_write and capability.success_when is None
     if response.too_large:
         if done:
             return Reply(partial=True)

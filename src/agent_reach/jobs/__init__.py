@@ -1,0 +1,1 @@
+"""Long jobs: calls that answer `running` and end later."""

@@ -1,0 +1,65 @@
+"""Reading how a job stands from the answer to a poll."""
+
+from enum import Enum, auto
+
+from agent_reach.model.expressions import ExpressionError, holds
+from agent_reach.model.jobs import JobSpec
+from agent_reach.model.json import Json, JsonObject
+from agent_reach.results.paths import folded
+
+
+class Progress(Enum):
+    RUNNING = auto()
+    DONE = auto()
+    FAILED = auto()
+
+
+_WORDS = {
+    Progress.RUNNING: """accepted cancelling canceling inprogress inqueue notstarted pending processing queued
+        retry retrying running scheduled started starting submitted waiting working
+        处理中 执行中 排队中 等待中 进行中""",
+    Progress.DONE: """complete completed done finished ready succeed succeeded success successful
+        完成 已完成 成功""",
+    Progress.FAILED: "aborted canceled cancelled error errored fail failed failure rejected 失败 已取消",
+}
+_PROGRESS = {word: progress for progress, words in _WORDS.items() for word in words.split()}
+_FIELDS = ("jobstatus", "taskstatus", "state", "status")
+_ENVELOPES = ("job", "task", "data", "output")
+
+
+def progress_of(spec: JobSpec, data: Json, variables: JsonObject) -> Progress | None:
+    """None where the answer does not say."""
+    if spec.failed_when and _holds(spec.failed_when, data, variables):
+        return Progress.FAILED
+    if spec.done_when and _holds(spec.done_when, data, variables):
+        return Progress.DONE
+    said = _said(data)
+    if said is Progress.FAILED and not spec.failed_when:
+        return said
+    return Progress.RUNNING if spec.done_when else None if said is Progress.FAILED else said
+
+
+def _holds(expression: str, data: Json, variables: JsonObject) -> bool:
+    try:
+        return holds(expression, variables | {"result": data})
+    except ExpressionError:
+        return False  # A field such as `error` is often absent until it applies.
+
+
+def _said(data: Json) -> Progress | None:
+    if not isinstance(data, dict):
+        return _word(data)
+    # Inside first: an envelope's own `status: success` speaks of the poll, not of the job.
+    inner = (data[name] for name in _ENVELOPES if isinstance(data.get(name), dict))
+    for part in (*inner, data):
+        fields = {folded(key): value for key, value in part.items()}
+        if isinstance(done := fields.get("done"), bool) and (not done or fields.get("error")):
+            return Progress.FAILED if done else Progress.RUNNING
+        stated = [fields[name] for name in _FIELDS if fields.get(name) is not None]
+        if stated or done is True:
+            return (_word(stated[0]) if stated else None) or (Progress.DONE if done is True else None)
+    return None
+
+
+def _word(value: Json) -> Progress | None:
+    return _PROGRESS.get(folded(value)) if isinstance(value, str) and len(value) < 20 else None

@@ -1,0 +1,199 @@
+"""The stage that turns a call with `mode: async` into a job. It sits inside the ledger."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from agent_reach.call import Call, Outcome, Step, Subcalls
+from agent_reach.clock import Clock
+from agent_reach.config.root import Config
+from agent_reach.credentials.keyring import Keyring
+from agent_reach.executors.http.pool import HttpPool
+from agent_reach.jobs import outcomes
+from agent_reach.jobs.following import HOLD_S, Follower, ending_of, pause_s
+from agent_reach.jobs.polling import Poller, spec_of
+from agent_reach.jobs.progress import Progress, progress_of
+from agent_reach.model.capability import Capability
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.expressions import ExpressionError
+from agent_reach.model.jobs import Accepted
+from agent_reach.model.json import JsonObject
+from agent_reach.model.result import ErrorCode, Status
+from agent_reach.model.secrets import Secrets
+from agent_reach.records.recorder import Recorder
+from agent_reach.resilience.settlement import Settlement
+from agent_reach.stores.database import Database
+from agent_reach.stores.jobs import Job, JobStore
+
+_HOUR_S = 3600
+_KEPT_S = 7 * 24 * _HOUR_S
+
+
+class Jobs:
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        settlement: Settlement,
+        subcalls: Subcalls,
+        catalogue: Callable[[], Catalogue],
+        recorder: Recorder,
+        pool: HttpPool,
+        keyring: Keyring,
+        secrets: Secrets,
+        clock: Clock,
+    ) -> None:
+        self._store = JobStore(database)
+        self._ledger = settlement.store
+        self._catalogue = catalogue
+        self._clock = clock
+        self._poller = Poller(config, subcalls, pool, keyring, secrets)
+        self._follower = Follower(self._store, self._poller, settlement, catalogue, recorder, clock)
+        self._swept_at = 0.0
+
+    def wrap(self, capability: Capability, proceed: Step) -> Step:
+        if capability.mode == "async":
+            return partial(self._start, proceed)
+        if capability.endpoint is None:
+            return proceed
+
+        async def not_done_if_accepted(call: Call) -> Outcome:
+            outcome = await proceed(call)
+            return await self._unfollowed(call, outcome) if outcome.accepted else outcome
+
+        return not_done_if_accepted
+
+    async def find(self, job_id: str) -> Job | None:
+        return await self._store.get(job_id)
+
+    async def tell(self, job: Job) -> Outcome | None:
+        """How it stands. None for an unknown outcome, which the ledger may have settled since."""
+        if job.outcome is None:
+            capability = self._catalogue().capabilities.get(job.capability)
+            return outcomes.running(job, repeatable=capability is None or capability.repeatable)
+        if not job.told:
+            await self._store.tell(job.id)
+        outcome = outcomes.restored(job, job.outcome)
+        return None if outcome.status is Status.OUTCOME_UNKNOWN else outcome
+
+    async def cancel(self, job: Job) -> Outcome | None:
+        """Try to stop it, and `tell` how it then stands."""
+        if job.outcome is None and job.ticket is None:
+            await self._store.cancel(job.id)
+            await self._follower.interrupt(job.id)
+        elif job.outcome is None and job.ticket is not None:
+            await self._cancel_at_backend(job, job.ticket)
+        outcome = await self.tell(await self._store.get(job.id) or job)
+        if outcome and outcome.status is Status.RUNNING:
+            outcome.message = outcomes.NOT_STOPPED(job.scope["language"], name=job.capability)
+        return outcome
+
+    async def tick(self) -> None:
+        """Renew this process's holds, and take up the jobs that nobody holds."""
+        await self._follower.tick()
+        if (now := self._clock.now()) - self._swept_at >= _HOUR_S:
+            self._swept_at = now
+            await self._store.sweep(now - _KEPT_S)
+
+    async def aclose(self) -> None:
+        await self._follower.aclose()
+
+    async def _start(self, proceed: Step, call: Call) -> Outcome:
+        capability = call.capability
+        over_http = capability.endpoint is not None and capability.name not in call.catalogue.handlers
+        try:
+            if earlier := await self._earlier(call):
+                return earlier
+            if over_http or spec_of(call).status:
+                return await self._submit(call, proceed)
+            job = self._job_of(call, None, 0)
+            await self._store.add(job)
+        except StateUnavailable:
+            return Outcome.failed(
+                ErrorCode.UNAVAILABLE, outcomes.NOT_STARTED(call.language, name=capability.name)
+            )
+        self._follower.run(job, call, proceed)
+        return outcomes.running(job, repeatable=capability.repeatable)
+
+    async def _earlier(self, call: Call) -> Outcome | None:
+        """A model collects a job by making the same call again. For a write, the ledger sees to that."""
+        if call.capability.is_write or call.capability.repeatable or call.repeat:
+            return None
+        job = await self._store.awaited(call.fingerprint(), self._clock.now() - _HOUR_S)
+        if job is None:
+            return None
+        call.trace.detail["repeats"] = job.id
+        return await self.tell(job)
+
+    async def _submit(self, call: Call, proceed: Step) -> Outcome:
+        answer = await proceed(call)
+        if not answer.ok or not (answer.accepted or spec_of(call).status):
+            return answer
+        # From here the backend has the job. A caller who gives up must leave the write unknown, not undone.
+        call.unanswered += call.capability.is_write
+        try:
+            ticket = self._poller.ticket(call, answer)
+            job = self._job_of(call, ticket, pause_s(0, (answer.accepted or Accepted()).retry_after_s))
+            await self._store.add(job)
+        except (ExpressionError, StateUnavailable) as error:
+            if (
+                answer.accepted
+                or progress_of(spec_of(call), answer.data, call.variables()) is not Progress.DONE
+            ):
+                return outcomes.lost(call, str(error))
+            outcome = answer
+        else:
+            self._follower.follow(job)
+            outcome = outcomes.running(job, repeatable=call.capability.repeatable)
+            outcome.data = answer.data
+        call.unanswered -= call.capability.is_write
+        return outcome
+
+    async def _unfollowed(self, call: Call, answer: Outcome) -> Outcome:
+        """Nothing will ever say more, so the write is closed: left open, it would block its like for good."""
+        outcome = outcomes.accepted(call, answer)
+        if write_id := call.idempotency_key:
+            outcome.approved_by, now = call.approved_by, self._clock.now()
+            call.unanswered += 1
+            with suppress(StateUnavailable):
+                await self._ledger.settle(
+                    write_id, outcome.stored(), happened=True, now=now, by="a 202", untold=False
+                )
+            call.unanswered -= 1
+        return outcome
+
+    async def _cancel_at_backend(self, job: Job, ticket: JsonObject) -> None:
+        call = self._follower.call_of(job)
+        agreed = await self._poller.cancel(call, ticket)
+        if agreed or not job.is_write:
+            await self._store.cancel(job.id)
+        if not job.is_write:
+            await self._follower.end(job, call, outcomes.cancelled(call))
+        elif agreed:
+            # It may have finished first.
+            news = await self._poller.poll(call, ticket)
+            if ending := ending_of(replace(job, cancelled=True), call, news.ending, gone=news.declined):
+                await self._follower.end(job, call, ending)
+
+    def _job_of(self, call: Call, ticket: JsonObject | None, wait_s: float) -> Job:
+        now, job_id = self._clock.now(), call.idempotency_key or call.id
+        call.trace.detail["job"] = job_id
+        return Job(
+            id=job_id,
+            fingerprint=call.fingerprint(),
+            tenant=call.caller.tenant,
+            user=call.caller.user,
+            capability=call.capability.name,
+            is_write=call.capability.is_write,
+            at=now,
+            expires_at=now + spec_of(call).expires_ms / 1000,
+            due_at=now + wait_s,
+            follower=self._follower.id,
+            held_until=now + HOLD_S,
+            approved_by=call.approved_by,
+            scope=call.scope.stored(),
+            arguments=call.arguments,
+            ticket=ticket,
+        )
