@@ -14,7 +14,7 @@ from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import Fault
 from agent_reach.model.jobs import Accepted
-from agent_reach.model.json import Json, JsonObject, plain
+from agent_reach.model.json import Json, JsonObject, digest, plain, whole_numbers
 from agent_reach.model.phrases import Language
 from agent_reach.model.result import ANSWERED, Attachment, ErrorCode, Status
 from agent_reach.model.trace import Trace
@@ -46,6 +46,11 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status in ANSWERED
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether the request may have had an effect that this outcome does not tell of."""
+        return self.status is Status.OUTCOME_UNKNOWN or (self.fault is not None and self.fault.sent)
 
     @classmethod
     def failed(cls, error: ErrorCode, message: str, *, retry_after_s: float | None = None) -> "Outcome":
@@ -157,6 +162,8 @@ class Call:
     """How many attempts at this write may have had an effect that nobody has heard of."""
     lingering: list[asyncio.Task[Outcome]] = field(default_factory=list)
     """Attempts that were given up on and are still running."""
+    answer: Outcome | None = None
+    """What the ledger knows of this write so far. It stands if the call is cut off."""
     recall_only: bool = False
     """Only ask the ledger whether it knows this write; start no new one."""
     repairs: list[str] = field(default_factory=list)
@@ -174,9 +181,22 @@ class Call:
 
     def variables(self) -> JsonObject:
         """What an expression may name."""
+        return {"args": self.arguments, **self.scope.caller.variables()}
+
+    def fingerprint(self) -> str:
+        """The same for one user's identical calls. `100` and `100.0` are one amount."""
         caller = self.scope.caller
-        identity = {"user": caller.user, "tenant": caller.tenant, "role": caller.role}
-        return {"args": self.arguments, "claims": dict(caller.claims), **identity}
+        return digest([caller.tenant, caller.user, self.capability.name, whole_numbers(self.arguments)])
+
+
+@dataclass(frozen=True, slots=True)
+class StoredCall:
+    """A call that outlived its request, as it stands now."""
+
+    scope: Scope
+    capability: str
+    arguments: JsonObject
+    outcome: Outcome
 
 
 Step: TypeAlias = Callable[[Call], Awaitable[Outcome]]

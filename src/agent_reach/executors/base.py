@@ -1,7 +1,7 @@
 """The contract between the call path and a backend."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from agent_reach.call import Call
 from agent_reach.model.jobs import Accepted
@@ -27,3 +27,18 @@ class Executor(Protocol):
 
     async def __call__(self, call: Call) -> Reply:
         """Send `call.arguments` at most once. Raises `Refusal`, `Denied` or `Fault`."""
+
+
+class Reservation(Executor, Protocol):
+    """Called in place of the executor that gave it."""
+
+    def release(self) -> None:
+        """Always called, once."""
+
+
+@runtime_checkable
+class Reserving(Protocol):
+    """An executor that needs a process or a connection first. That wait is not part of an attempt."""
+
+    async def reserve(self, call: Call) -> Reservation:
+        """Has its own time limit and sends nothing. Raises `Denied` or an unsent `Fault`."""

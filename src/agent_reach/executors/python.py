@@ -1,6 +1,8 @@
 """Python functions in this process: async ones on the event loop, the others in threads."""
 
 import asyncio
+import pkgutil
+import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Executor as Threads
@@ -76,3 +78,15 @@ def _in_thread(handler: Handler, arguments: dict[str, object]) -> object:
         return handler(**arguments)
     except StopIteration as error:  # A future cannot carry this one, and would never resolve.
         raise RuntimeError("StopIteration") from error
+
+
+def imported(target: str, root: Path) -> Handler:
+    """The function that `module:function` or `module.function` names, with modules found from `root` too."""
+    if str(root) not in sys.path:
+        sys.path.append(str(root))
+    try:
+        function: Handler = pkgutil.resolve_name(target)
+    except Exception as error:
+        detail = f"{target} cannot be imported: {type(error).__name__}: {error}"
+        raise Fault(FaultKind.MISCONFIGURED, detail, sent=False) from None
+    return function

@@ -25,3 +25,7 @@ class Caller:
         if name in ("user", "tenant", "role"):
             return getattr(self, name)
         return self.claims.get(name.removeprefix("claims."))
+
+    def variables(self) -> dict[str, Json]:
+        """What an expression may know of the caller."""
+        return {"user": self.user, "tenant": self.tenant, "role": self.role, "claims": dict(self.claims)}

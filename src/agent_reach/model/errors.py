@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from agent_reach.model.json import Json
+from agent_reach.model.json import Json, plain
 
 
 class ReachError(Exception):
@@ -54,8 +54,8 @@ class Refusal(Exception):
 
     def __init__(self, message: str, *, data: Json = None, http_status: int | None = None) -> None:
         super().__init__(message)
-        self.message = message
-        self.data = data
+        self.message = str(message)
+        self.data = plain(data)
         self.http_status = http_status
 
 

@@ -30,3 +30,13 @@ def plain(value: object) -> Json:
     return loads(
         pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="base64", serialize_unknown=False)
     )
+
+
+def whole_numbers(value: Json) -> Json:
+    """With `100.0` written as `100`, which JSON holds to be the same number."""
+    kind = type(value)
+    if kind is dict:
+        return {key: whole_numbers(item) for key, item in value.items()}
+    if kind is list:
+        return [whole_numbers(item) for item in value]
+    return int(value) if kind is float and value.is_integer() else value

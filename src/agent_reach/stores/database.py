@@ -34,6 +34,7 @@ class Database:
         self.is_sqlite = self.url.drivername == "sqlite"
         self._writer: GroupCommit | None = None
         self._threads: ThreadPoolExecutor | None = None
+        self._writing: set[asyncio.Future[Any]] = set()
 
     async def open(self) -> None:
         await asyncio.to_thread(self._open)
@@ -55,10 +56,20 @@ class Database:
         """
         if self._writer:
             return self._writer.submit(work)
-        return asyncio.shield(self._in_thread(self._transact, work, lock))
+        writing = self._in_thread(self._transact, work, lock)
+        self._writing.add(writing)
+        writing.add_done_callback(self._writing.discard)
+        return asyncio.shield(writing)
 
     def read(self, work: Work[T]) -> asyncio.Future[T]:
         return self._in_thread(self._transact, work, None)
+
+    async def caught_up(self) -> None:
+        """Wait for the writes that this process has already handed in."""
+        if self._writer:
+            await self._writer.submit(lambda _: None)
+        elif self._writing:
+            await asyncio.wait(self._writing)
 
     def insert(self, table: Table) -> Any:
         """An INSERT with the dialect's `on_conflict_do_update` and `on_conflict_do_nothing`."""

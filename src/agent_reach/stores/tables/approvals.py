@@ -1,4 +1,4 @@
-from sqlalchemy import Column, Double, Index, Table, Text
+from sqlalchemy import Boolean, Column, Double, Index, Table, Text
 
 from agent_reach.stores.tables import metadata
 
@@ -14,7 +14,9 @@ approvals = Table(
     Column("call_id", Text),
     Column("state", Text, nullable=False),
     Column("at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
     Column("due_at", Double, nullable=False),
+    Column("repeat", Boolean, nullable=False),
     Column("cause", Text, nullable=False),
     Column("reason", Text),
     Column("approvers", Text, nullable=False),

@@ -3,8 +3,8 @@ from sqlalchemy import Boolean, Column, Double, Index, Table, Text, text
 from agent_reach.stores.tables import Serial, metadata
 
 
-def _sparse(name: str, column: str, where: str) -> Index:
-    return Index(f"reach_writes_{name}", column, sqlite_where=text(where), postgresql_where=text(where))
+def _sparse(name: str, *columns: str, where: str) -> Index:
+    return Index(f"reach_writes_{name}", *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
 writes = Table(
@@ -33,8 +33,8 @@ writes = Table(
     Column("arguments", Text, nullable=False),
     Column("outcome", Text),
     Index("reach_writes_fingerprint", "fingerprint", "ended_at"),
-    Index("reach_writes_user", "tenant", "user", "seq"),
-    _sparse("replay", "replay_key", "replay_key IS NOT NULL"),
-    _sparse("delegate", "delegate", "delegate IS NOT NULL"),
-    _sparse("open", "alive_until", "ended_at IS NULL"),
+    _sparse("user", "tenant", "user", "ended_at", where="ended_at IS NOT NULL"),
+    _sparse("replay", "replay_key", where="replay_key IS NOT NULL"),
+    _sparse("delegate", "delegate", where="delegate IS NOT NULL"),
+    _sparse("open", "alive_until", where="ended_at IS NULL"),
 )

@@ -1,0 +1,40 @@
+"""The calling session of a handler that runs in this process."""
+
+import asyncio
+from collections.abc import Mapping
+
+from agent_reach.call import Call
+from agent_reach.model.caller import Caller
+from agent_reach.model.errors import ReachError
+from agent_reach.model.json import Json
+from agent_reach.model.result import Result
+from agent_reach.pipeline import Pipeline
+from agent_reach.policy.roles import Roles
+
+
+class NestedSession:
+    __slots__ = ("_call", "_loop", "_pipeline", "_roles")
+
+    def __init__(self, call: Call, pipeline: Pipeline, roles: Roles, loop: asyncio.AbstractEventLoop) -> None:
+        self._call = call
+        self._pipeline = pipeline
+        self._roles = roles
+        self._loop = loop
+
+    @property
+    def caller(self) -> Caller:
+        return self._call.caller
+
+    def has_permission(self, permission: str) -> bool:
+        return self._roles.grant(self.caller).has_permission(permission, self._call.catalogue)
+
+    async def call(self, name: str, arguments: Mapping[str, Json] | None = None) -> Result:
+        calling = self._pipeline.call(self._call.scope, name, arguments, parent=self._call)
+        if asyncio.get_running_loop() is self._loop:
+            return await calling
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
+
+    def call_blocking(self, name: str, arguments: Mapping[str, Json] | None = None) -> Result:
+        if asyncio._get_running_loop() is self._loop:
+            raise ReachError("In an async handler, use `await current_session().call(…)`.")
+        return asyncio.run_coroutine_threadsafe(self.call(name, arguments), self._loop).result()

@@ -1,0 +1,208 @@
+"""The stage that holds a call until a person approves it."""
+
+import logging
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+
+from agent_reach.call import Call, Outcome, Purpose, Step, recalled
+from agent_reach.clock import Clock
+from agent_reach.keyed_lock import KeyedLock
+from agent_reach.model.capability import REASON, Capability
+from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.expressions import ExpressionError, evaluate, holds
+from agent_reach.model.json import digest
+from agent_reach.model.phrases import Language, Phrase
+from agent_reach.model.result import ErrorCode, Status
+from agent_reach.model.rules import REQUESTER, SUPERVISOR, Confirmation, Total
+from agent_reach.stores.approvals import Approval, ApprovalState, ApprovalStore
+from agent_reach.stores.traces import storable
+
+logger = logging.getLogger(__name__)
+
+BY_RULE = "auto_approve_when"
+_REJECTION_HOLDS_S = 60
+
+_PENDING = Phrase(
+    "{name} has not run yet: it is waiting for approval by {who} (id {id}). Do not call it again. "
+    "Tell the user that it is waiting, and carry on with anything else.",
+    "{name} 尚未执行：正在等待{who}审批（编号 {id}）。请勿重复调用。请告知用户正在等待审批，其他事项可继续办理。",
+)
+_THE_USER = Phrase("the user, outside this chat", "用户本人在对话之外")
+_RUNNING = Phrase("{name} was approved by {by} and is running.", "{name} 已由 {by} 批准，正在执行。")
+_REJECTED = Phrase(
+    "{name} was rejected by {by}, so nothing was done. Do not ask again; tell the user. Reason: {note}",
+    "{name} 已被 {by} 驳回，未执行任何操作。请勿再次申请，并告知用户。原因：{note}",
+)
+_NO_NOTE = Phrase("none given", "未说明")
+EXPIRED = Phrase(
+    "The approval for {name} expired, so nothing was done. Call it again if the user still wants it.",
+    "{name} 的审批已过期，未执行任何操作。如用户仍需办理，请重新发起。",
+)
+_NEEDS_REASON = Phrase(
+    "{name} needs approval, and the approver needs a reason. Call it again with `{argument}`.",
+    "{name} 需要审批，且必须说明理由。请补充 `{argument}` 后重新调用。",
+)
+_NO_STORE = Phrase(
+    "{name} may need approval, which cannot be recorded just now. Nothing was done; try again shortly.",
+    "{name} 可能需要审批，但暂时无法记录。未执行任何操作，请稍后重试。",
+)
+
+
+class ApprovalStage:
+    def __init__(self, store: ApprovalStore, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._identical = KeyedLock()
+
+    def wrap(self, capability: Capability, proceed: Step) -> Step:
+        if (rule := capability.confirmation) is None:
+            return proceed
+
+        async def gate(call: Call) -> Outcome:
+            if call.recall_only or call.purpose is Purpose.LOOKUP:
+                return await proceed(call)
+            # One at a time, or a repeat would be added to the total before it is known for one.
+            await self._identical.acquire(fingerprint := call.fingerprint())
+            try:
+                return await recalled(call, proceed) or await self._gate(call, rule, proceed)
+            except StateUnavailable as error:
+                logger.warning("A call to %s was refused. %s", capability.name, error)
+                return Outcome.failed(ErrorCode.UNAVAILABLE, _NO_STORE(call.language, name=capability.name))
+            finally:
+                self._identical.release(fingerprint)
+
+        return gate
+
+    async def _gate(self, call: Call, rule: Confirmation, proceed: Step) -> Outcome:
+        if call.purpose is Purpose.APPROVED:
+            if rule.total:
+                await self._count(call, rule.total, limited=False)
+            return await self._run(call, rule, proceed)
+        cause = _cause(call, rule)
+        automatic = cause is not None and _approves_itself(call, rule)
+        if (
+            rule.total
+            and (cause is None or automatic)
+            and (over := await self._count(call, rule.total, limited=True))
+        ):
+            cause, automatic = over, False
+        if cause is None or automatic:
+            call.approved_by = BY_RULE if automatic else None
+            return await self._run(call, rule, proceed)
+        call.trace.detail["rule"] = cause
+        if _lacks_reason(call, rule):
+            message = _NEEDS_REASON(call.language, name=call.capability.name, argument=REASON)
+            return Outcome.failed(ErrorCode.INVALID_PARAMS, message)
+        return outcome_of(await self._ask(call, rule, cause), call.language, self._clock.now())
+
+    async def _run(self, call: Call, rule: Confirmation, proceed: Step) -> Outcome:
+        outcome = await proceed(call)
+        outcome.approved_by = outcome.approved_by or call.approved_by
+        if rule.total and (outcome.status is Status.FAILED or outcome.duplicate):
+            with suppress(StateUnavailable):  # The total stays too high, which only asks for more approvals.
+                await self._store.take_from_total(call.id)
+        return outcome
+
+    async def _count(self, call: Call, total: Total, *, limited: bool) -> str | None:
+        """Add the call to its running total, or say why that needs approval."""
+        try:
+            amount = Decimal(str(evaluate(total.of, call.variables())))
+            key = digest(
+                [
+                    call.caller.tenant,
+                    total.name or call.capability.name,
+                    evaluate(total.per, call.variables()),
+                ]
+            )
+        except (ExpressionError, InvalidOperation):
+            amount, key = Decimal("NaN"), ""
+        # A negative amount would make room for more.
+        if not amount.is_finite() or amount < 0:
+            return f"`{total.of}` cannot be added to a total"
+        limit = Decimal(str(total.over))
+        timing = {"now": self._clock.now(), "window_s": total.window_ms / 1000}
+        reached = await self._store.add_to_total(
+            key, call.id, amount, limit=limit if limited else None, **timing
+        )
+        return f"the running total of `{total.of}` would pass {total.over:g}" if reached > limit else None
+
+    async def _ask(self, call: Call, rule: Confirmation, cause: str) -> Approval:
+        now, scope = self._clock.now(), call.scope
+        new = Approval(
+            id=call.id,
+            fingerprint=call.fingerprint(),
+            tenant=scope.caller.tenant,
+            user=scope.caller.user,
+            capability=call.capability.name,
+            revision=call.capability.revision,
+            arguments=call.arguments,
+            call_id=call.call_id,
+            repeat=call.repeat,
+            cause=cause,
+            reason=call.reason and storable(call.reason),
+            approvers=list(rule.by),
+            state=ApprovalState.PENDING,
+            at=now,
+            expires_at=now + rule.expires_ms / 1000,
+            due_at=now + rule.expires_ms / 1000,
+            scope=scope.stored(),
+        )
+
+        def answers_it(earlier: Approval) -> bool:
+            if earlier.state in (ApprovalState.PENDING, ApprovalState.RUNNING):
+                return True
+            here = earlier.scope["conversation"] == scope.conversation
+            same_call = here and new.call_id is not None and earlier.call_id == new.call_id
+            just_now = now - (earlier.decided_at or 0) < _REJECTION_HOLDS_S
+            same_turn = here and (earlier.scope["turn"] == scope.turn if scope.turn else just_now)
+            if earlier.state is ApprovalState.REJECTED:
+                return (same_call or same_turn) and not call.repeat
+            # The ledger answers for a write; an approved read has only this.
+            return earlier.state is ApprovalState.DONE and same_call and not call.capability.is_write
+
+        return await self._store.ask(new, answers_it)
+
+
+def outcome_of(approval: Approval, language: Language, now: float) -> Outcome:
+    """An approval's state, as its requester is told it."""
+    name, by = approval.capability, approval.decided_by
+    if approval.outcome:
+        outcome = Outcome.restored(approval.outcome)
+    elif approval.state is ApprovalState.REJECTED:
+        message = _REJECTED(language, name=name, by=by, note=approval.note or _NO_NOTE(language))
+        outcome = Outcome.failed(ErrorCode.REJECTED, message)
+    elif approval.state is ApprovalState.RUNNING:
+        outcome = Outcome(Status.RUNNING, message=_RUNNING(language, name=name, by=by), approved_by=by)
+    elif approval.state is ApprovalState.EXPIRED or now >= approval.expires_at:
+        outcome = Outcome.failed(ErrorCode.REJECTED, EXPIRED(language, name=name))
+    else:
+        who = (
+            _THE_USER(language) if each == REQUESTER else each for each in approval.approvers or [SUPERVISOR]
+        )
+        message = _PENDING(language, name=name, who=" / ".join(who), id=approval.id)
+        outcome = Outcome(Status.PENDING_APPROVAL, message=message)
+    outcome.id = approval.id
+    return outcome
+
+
+def _cause(call: Call, rule: Confirmation) -> str | None:
+    """Why the call needs approval, totals aside. In doubt it does."""
+    if rule.when is None:
+        return None if rule.total else "it always needs approval"
+    try:
+        return f"`{rule.when}` is true" if holds(rule.when, call.variables()) else None
+    except ExpressionError as error:
+        return str(error)
+
+
+def _approves_itself(call: Call, rule: Confirmation) -> bool:
+    if rule.auto_approve_when is None or _lacks_reason(call, rule):
+        return False
+    try:
+        return holds(rule.auto_approve_when, call.variables())
+    except ExpressionError:
+        return False
+
+
+def _lacks_reason(call: Call, rule: Confirmation) -> bool:
+    return rule.reason is not None and not (call.reason or "").strip()

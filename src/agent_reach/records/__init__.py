@@ -1,0 +1,1 @@
+"""What happened: traces, and the ways to read them."""

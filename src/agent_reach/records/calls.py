@@ -1,0 +1,48 @@
+"""What a call's trace holds. Hidden fields are taken out here, before anything is stored or logged."""
+
+import logging
+
+from agent_reach.call import Call, Outcome, Purpose
+from agent_reach.model.errors import FaultKind
+from agent_reach.model.json import Json, plain
+from agent_reach.model.trace import Trace
+from agent_reach.results.hiding import Hider
+
+logger = logging.getLogger(__name__)
+
+_DEVELOPERS_FAULTS = frozenset({FaultKind.CRASH, FaultKind.STUMBLE, FaultKind.MISCONFIGURED})
+_LONGEST_TEXT = 32_000
+
+
+def complete(call: Call, outcome: Outcome, hider: Hider) -> Trace:
+    trace, detail = call.trace, call.trace.detail
+    trace.capability, trace.status, trace.error = call.capability.name, outcome.status, outcome.error
+    detail["arguments"] = hider.value(call.arguments) if hider else call.arguments
+    if call.repairs or (call.sent and not call.arguments):
+        detail["sent"] = _as_sent(call.sent, hider)
+    if call.purpose is not Purpose.ASKED:
+        detail["purpose"] = call.purpose
+    if call.parent:
+        detail["parent"] = call.parent.trace.id
+    if outcome.served_by not in (None, trace.capability):
+        detail["served_by"] = outcome.served_by
+    if outcome.id not in (None, trace.id):
+        detail["result"] = outcome.id
+    if call.call_id:
+        detail["call_id"] = call.call_id
+    if call.capability.is_write or outcome.approved_by:
+        more = {"approved_by": outcome.approved_by, "reason": call.reason, "duplicate": outcome.duplicate}
+        detail.update((key, value) for key, value in more.items() if value)
+    for attempt in detail.get("attempts", ()):
+        if "fault" in attempt:
+            attempt["detail"] = hider.text(attempt["detail"], call.arguments)
+            if attempt["fault"] in _DEVELOPERS_FAULTS:
+                logger.warning("%s failed (trace %s): %s", trace.capability, trace.id, attempt["detail"])
+    return trace
+
+
+def _as_sent(sent: object, hider: Hider) -> Json:
+    try:
+        return hider.text(sent[:_LONGEST_TEXT]) if isinstance(sent, str) else hider.value(plain(sent))
+    except (ValueError, RecursionError):
+        return f"(a {type(sent).__name__} that is not JSON)"

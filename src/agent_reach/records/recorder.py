@@ -1,0 +1,105 @@
+"""Stores traces: in batches for reads, and before the answer for writes and approvals."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from agent_reach.call import Scope, enclosure
+from agent_reach.clock import Clock
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.ids import new_id
+from agent_reach.model.trace import Trace, TraceKind
+from agent_reach.stores.traces import TraceStore
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 512
+_DELAY_S = 0.2
+_MOST_HELD = 100_000
+
+
+class Recorder:
+    def __init__(self, store: TraceStore, clock: Clock) -> None:
+        self.store = store
+        self.listeners: list[Callable[[Trace], None]] = []
+        """Each hears of every finished trace, on the event loop."""
+        self.dropped = 0
+        self._clock = clock
+        self._waiting: list[Trace] = []
+        self._held: list[Trace] = []
+        """Those that the database did not take."""
+        self._timer: asyncio.TimerHandle | None = None
+        self._saving: set[asyncio.Future[None]] = set()
+
+    def begin(
+        self, kind: TraceKind, scope: Scope, catalogue: Catalogue, *, request: str | None = None
+    ) -> Trace:
+        caller, trace_id, outer = scope.caller, new_id(), enclosure.get()
+        return Trace(
+            trace_id,
+            request or (outer.request if outer else trace_id),
+            kind,
+            self._clock.now(),
+            caller.tenant,
+            caller.user,
+            caller.role,
+            scope.conversation,
+            catalogue.revision,
+            scope.utterance,
+            detail=dict(outer.detail) if outer else {},
+        )
+
+    def record(self, trace: Trace) -> None:
+        self._waiting.append(trace)
+        for listener in self.listeners:
+            listener(trace)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_DELAY_S, self._save)
+
+    @property
+    def full(self) -> bool:
+        return len(self._waiting) >= _BATCH
+
+    async def make_room(self) -> None:
+        """Callers slow down, for a moment at most, when they outrun the database."""
+        earlier = set(self._saving)
+        self._save()
+        await (asyncio.wait(earlier, timeout=_DELAY_S) if earlier else asyncio.sleep(0))
+
+    async def flush(self, *, timeout_s: float | None = None) -> None:
+        """Return when all that was recorded is on disk, or is held because the database is down."""
+        self._save()
+        if self._saving:
+            await asyncio.wait(self._saving, timeout=timeout_s)
+
+    async def tick(self) -> None:
+        if self._held:
+            self._waiting, self._held = self._held + self._waiting, []
+            await self.flush()
+
+    async def aclose(self) -> None:
+        await self.flush()
+        await self.tick()
+        if self._held:
+            logger.error("%d traces are lost: the database did not take them before exit.", len(self._held))
+
+    def _save(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        batch, self._waiting, self._timer = self._waiting, [], None
+        if batch:
+            saving = self.store.add(batch)
+            self._saving.add(saving)
+            saving.add_done_callback(lambda _: self._saved(saving, batch))
+
+    def _saved(self, saving: asyncio.Future[None], batch: list[Trace]) -> None:
+        self._saving.discard(saving)
+        if saving.cancelled() or not (error := saving.exception()):
+            return
+        if not self._held:
+            logger.warning("Traces are held in memory until the database takes them. %s", error)
+        self._held += batch
+        if (excess := len(self._held) - _MOST_HELD) > 0:
+            del self._held[:excess]
+            self.dropped += excess
+            logger.error("%d traces have been dropped, because the database is still down.", self.dropped)

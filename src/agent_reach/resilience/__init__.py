@@ -1,0 +1,1 @@
+"""Surviving backends that fail, and never doing a write twice."""

@@ -1,0 +1,202 @@
+"""Puts the parts together, starts them and stops them. It holds no logic of its own."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+
+from agent_reach.arguments.stage import ArgumentsStage
+from agent_reach.background import Background
+from agent_reach.call import Call
+from agent_reach.clock import Clock
+from agent_reach.config.sources import SourceConfig
+from agent_reach.credentials.keyring import Keyring
+from agent_reach.egress import Egress
+from agent_reach.executors.choice import Executors
+from agent_reach.executors.http.pool import HttpPool
+from agent_reach.inbox import Inbox
+from agent_reach.jobs.stage import Jobs
+from agent_reach.model.capability import FIND_TOOLS, READ_RESULT
+from agent_reach.model.catalogue import Catalogue, Handler
+from agent_reach.model.errors import Place, Problem
+from agent_reach.model.json import JsonObject
+from agent_reach.nested import NestedSession
+from agent_reach.notices.outbox import Outbox
+from agent_reach.pipeline import Pipeline, Stages
+from agent_reach.policy.approvals import ApprovalStage
+from agent_reach.policy.authorise import Authorise
+from agent_reach.policy.decisions import Decisions
+from agent_reach.policy.quotas import QuotaStage
+from agent_reach.policy.roles import Roles
+from agent_reach.policy.rules import RuleStage
+from agent_reach.records.recorder import Recorder
+from agent_reach.registry.registry import Registry
+from agent_reach.resilience.attempts import Attempts
+from agent_reach.resilience.cache import Cache
+from agent_reach.resilience.fallbacks import Fallbacks
+from agent_reach.resilience.handoffs import Handoffs
+from agent_reach.resilience.health import Health
+from agent_reach.resilience.last_good import LastGood
+from agent_reach.resilience.ledger import Ledger
+from agent_reach.resilience.probes import Probes
+from agent_reach.resilience.settlement import Settlement
+from agent_reach.results.handles import READ_RESULT_TOOL
+from agent_reach.results.shaper import Shaper
+from agent_reach.selection.offers import FIND_TOOLS_TOOL, Offers
+from agent_reach.selection.selector import Selector
+from agent_reach.sources.base import Source, SourceServices
+from agent_reach.stores.approvals import ApprovalStore
+from agent_reach.stores.counters import MemoryCounters
+from agent_reach.stores.database import Database
+from agent_reach.stores.traces import TraceStore
+from agent_reach.stores.values import Values
+from agent_reach.stores.writes import WriteStore
+
+logger = logging.getLogger(__name__)
+
+
+class Runtime:
+    """Building one does no I/O beyond reading local API descriptions. It can be started once."""
+
+    def __init__(self, registry: Registry, clock: Clock) -> None:
+        self.registry = registry
+        self.clock = clock
+        self.config = registry.config
+        self.was_started = self.is_open = False
+        self.roles = Roles(self.config)
+        self.source_problems: dict[str, list[Problem]] = {}
+        self._closing = AsyncExitStack()
+        self._build_stores()
+        self._build_backends()
+        self._build_pipeline()
+        for source in self.sources.values():
+            source.load()
+
+    def catalogue(self) -> Catalogue:
+        return self.registry.catalogue
+
+    def problems(self) -> list[Problem]:
+        """What is defined but cannot work as it stands."""
+        return [
+            problem for each in self.source_problems.values() for problem in each
+        ] + self.registry.unresolved()
+
+    async def start(self) -> None:
+        self.was_started = True
+        self.loop = asyncio.get_running_loop()
+        self.background = Background(self.clock)
+        # Closed in reverse: whatever may still write goes before the records, and they before the state.
+        parts = (self.database, self.recorder, self.pool, self.keyring, self.outbox, self.offers.selector)
+        backends = (self.executors, *self.sources.values(), self.attempts, self.jobs, self.decisions)
+        for part in (*parts, *backends, self.background):
+            self._closing.push_async_callback(part.aclose)
+        try:
+            await self.database.open()
+            self.is_open = True
+            await asyncio.gather(*(source.start() for source in self.sources.values()))
+            self.catalogue().derived(self.executors.allow_upstreams)
+        except BaseException:
+            await self.aclose()
+            raise
+        self._start_chores()
+
+    async def aclose(self) -> None:
+        self.is_open = False
+        await self._closing.aclose()
+
+    def _build_stores(self) -> None:
+        self.database = Database(self.config.state, self.config.root)
+        self.values = Values(self.database, self.clock)
+        self.counters = MemoryCounters(self.clock)
+        self.recorder = Recorder(TraceStore(self.database, self.registry.secrets), self.clock)
+
+    def _build_backends(self) -> None:
+        config, clock, secrets = self.config, self.clock, self.registry.secrets
+        egress = Egress(config)
+        self.pool = HttpPool(config, egress, clock)
+        self.keyring = Keyring(config, secrets, self.values, clock, self.pool)
+        self.outbox = Outbox(config, self.database, self.pool, self.roles, secrets, clock)
+        self.services = SourceServices(
+            config, secrets, clock, self.values, egress, self.pool, self.keyring, self._publish
+        )
+        self.sources = {name: _source(name, each, self.services) for name, each in config.sources.items()}
+        self.offers = Offers(Selector(config), self.roles, config.defaults)
+        self.shaper = Shaper(config, self.values, clock)
+        builtins: dict[str, Handler] = {
+            READ_RESULT: self.shaper.handles.read,
+            FIND_TOOLS: self.offers.find_tools,
+        }
+        self.executors = Executors(self.services, self.sources, builtins, self._session_of)
+        self.health = Health(config.resilience, clock)
+        self.attempts = Attempts(config, self.health, self.executors.of, secrets, clock)
+
+    def _build_pipeline(self) -> None:
+        config, clock, roles, catalogue = self.config, self.clock, self.roles, self.catalogue
+        builtins = {tool.name: tool for tool in (READ_RESULT_TOOL, FIND_TOOLS_TOOL)}
+        self.pipeline = Pipeline(
+            catalogue, builtins, self.attempts.step, roles, self.shaper, self.recorder, clock
+        )
+        subcalls = self.pipeline.subcall
+        writes = WriteStore(self.database, self.outbox.enqueue)
+        approvals = ApprovalStore(self.database, self.outbox.enqueue)
+        last_good = LastGood(self.values, config.resilience.last_good_ttl_ms, clock)
+        self.cache = Cache(config.resilience.cache_bytes, clock)
+        self.settlement = Settlement(writes, subcalls, catalogue, self.recorder, config.resilience, clock)
+        self.settlement.on_effect = self.cache.drop
+        self.ledger = Ledger(writes, self.settlement, config.resilience, clock)
+        self.decisions = Decisions(approvals, roles, subcalls, self.settlement, catalogue, clock)
+        self.handoffs = Handoffs(self.database, self.outbox, roles, clock)
+        self.jobs = Jobs(self.services, subcalls, self.settlement, catalogue)
+        self.pipeline.stages = Stages(
+            authorise=Authorise(roles),
+            quotas=QuotaStage(config.quotas, self.counters),
+            arguments=ArgumentsStage(config, clock),
+            rules=RuleStage(roles, subcalls),
+            approvals=ApprovalStage(approvals, clock),
+            cache=self.cache,
+            ledger=self.ledger,
+            jobs=self.jobs,
+            fallbacks=Fallbacks(subcalls, roles, self.health, last_good, self.handoffs, clock),
+        )
+        self.inbox = Inbox(
+            self.pipeline,
+            self.decisions,
+            self.settlement,
+            self.handoffs,
+            self.jobs,
+            roles,
+            self.recorder,
+            catalogue,
+            clock,
+        )
+
+    def _start_chores(self) -> None:
+        every = self.background.every
+        for part in (self.ledger, self.decisions, self.jobs, self.outbox, self.recorder):
+            every(1, part.tick)
+        every(2, self.settlement.tick)
+        probes = Probes(self.config, self.catalogue, self.health, self.pool)
+        every(self.config.resilience.probe_interval_ms / 1000, probes.tick)
+        every(60, self._sweep)
+
+    async def _sweep(self) -> None:
+        await self.counters.sweep()
+        await self.values.sweep()
+        await self.decisions.store.sweep_totals(self.clock.now())
+
+    def _publish(self, name: str, manifests: Sequence[JsonObject], problems: Sequence[Problem] = ()) -> None:
+        refused = self.registry.set_source(name, manifests, Place(f"sources.{name}"))
+        self.source_problems[name] = [*problems, *refused]
+
+    def _session_of(self, call: Call) -> NestedSession:
+        return NestedSession(call, self.pipeline, self.roles, self.loop)
+
+
+def _source(name: str, source: SourceConfig, services: SourceServices) -> Source:
+    if source.mcp:
+        from agent_reach.sources.mcp.source import McpSource
+
+        return McpSource(name, source, services)
+    from agent_reach.sources.openapi.source import OpenApiSource
+
+    return OpenApiSource(name, source, services)

@@ -1,0 +1,82 @@
+"""Offering tools to a caller, and `find_tools`, the model's way out when the right one was not offered."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from agent_reach.call import Scope, current_call
+from agent_reach.config.defaults import Defaults
+from agent_reach.model.capability import FIND_TOOLS, Capability
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.json import JsonObject
+from agent_reach.model.shaping import ResultSpec
+from agent_reach.policy.roles import Roles
+from agent_reach.selection.budget import fit
+from agent_reach.selection.ranking import Ranking
+from agent_reach.selection.selector import Selector
+from agent_reach.selection.tool_list import ToolList
+
+_MOST_OFFERED = 64
+
+FIND_TOOLS_TOOL = Capability(
+    name=FIND_TOOLS,
+    description="Search for more tools when none of those given fits.",
+    parameters={
+        "type": "object",
+        "properties": {"query": {"type": "string", "description": "What you need to do"}},
+        "required": ["query"],
+    },
+    access_level="read",
+    # The first search may have to download the model.
+    timeout_ms=300_000,
+    retries=0,
+    # The token budget bounds it, and a schema must not be cut.
+    result=ResultSpec(max_chars=1_000_000),
+)
+
+
+class Offers:
+    def __init__(self, selector: Selector, roles: Roles, defaults: Defaults) -> None:
+        self.selector = selector
+        self._roles = roles
+        self._defaults = defaults
+
+    async def select(
+        self,
+        catalogue: Catalogue,
+        scope: Scope,
+        utterance: str,
+        *,
+        limit: int | None = None,
+        max_tokens: int | None = None,
+        builtins: Sequence[Capability] = (),
+        hints: Mapping[str, str] | None = None,
+        explain: bool = False,
+    ) -> tuple[ToolList, Ranking]:
+        caller = scope.caller
+        ranking = await self.selector.rank(
+            catalogue,
+            utterance,
+            among=self._roles.grant(caller).permitted(catalogue),
+            tenant=caller.tenant,
+            limit=_MOST_OFFERED if limit is None else limit,
+            explain=explain,
+        )
+        names = [match.name for match in ranking.matches]
+        if limit is None:
+            names, max_tokens = names[: ranking.offer], max_tokens or self._defaults.tool_tokens
+        tools = await asyncio.to_thread(
+            fit,
+            catalogue,
+            names,
+            max_tokens=max_tokens,
+            language=scope.language,
+            builtins=builtins,
+            hints=hints or {},
+        )
+        return tools, ranking
+
+    async def find_tools(self, query: str) -> JsonObject:
+        call = current_call.get()
+        assert call is not None
+        tools, _ = await self.select(call.catalogue, call.scope, query)
+        return {"tools": tools.export("anthropic")}

@@ -1,0 +1,173 @@
+"""One caller's conversation: the methods that a program uses."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+from agent_reach.call import Enclosure, Scope, enclosure
+from agent_reach.model.caller import Caller
+from agent_reach.model.ids import new_id
+from agent_reach.model.phrases import Language, language_of
+from agent_reach.model.result import Result
+from agent_reach.resolving import resolve
+from agent_reach.results.handles import READ_RESULT_TOOL
+from agent_reach.selection.offers import FIND_TOOLS_TOOL
+from agent_reach.selection.tool_list import ToolList
+from agent_reach.stores.traces import storable
+
+if TYPE_CHECKING:
+    from agent_reach.runtime import Runtime
+    from agent_reach.stores.approvals import Approval
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: object = None
+    call_id: str | None = None
+
+
+class Session:
+    """Made by `Reach.session`. It is cheap, and holds nothing that has to be closed."""
+
+    def __init__(self, runtime: Callable[[], "Runtime"], scope: Scope, language: Language | None) -> None:
+        self.runtime = runtime
+        self.scope = scope
+        self._language = language
+        self._has_handle = False
+
+    @property
+    def id(self) -> str:
+        """Give it to `Reach.session` to resume this conversation."""
+        return self.scope.conversation
+
+    @property
+    def caller(self) -> Caller:
+        return self.scope.caller
+
+    def turn(self, utterance: str) -> None:
+        """Say that the user has spoken. `select`, `route` and `run` do this for you."""
+        language = self._language or language_of(utterance)
+        self.scope = replace(self.scope, turn=new_id(), utterance=storable(utterance), language=language)
+
+    async def select(
+        self,
+        utterance: str,
+        limit: int | None = None,
+        max_tokens: int | None = None,
+        *,
+        builtins: bool | None = None,
+    ) -> ToolList:
+        """The few permitted tools that fit a request, best first.
+
+        `limit` gives that many, with no cut-off and no budget unless `max_tokens` is given too. With
+        `builtins`, exports end with `find_tools` and `read_result`; by default `read_result` is added once
+        a result of this session has needed it.
+        """
+        runtime = self.runtime()
+        started, catalogue = runtime.clock.monotonic(), runtime.catalogue()
+        # A loop may select before every round of one turn.
+        if storable(utterance) != self.scope.utterance:
+            self.turn(utterance)
+        extra = [FIND_TOOLS_TOOL] if builtins else []
+        if builtins or (builtins is None and self._has_handle):
+            extra.append(READ_RESULT_TOOL)
+        trace = runtime.recorder.begin("select", self.scope, catalogue)
+        tools, ranking = await runtime.offers.select(
+            catalogue, self.scope, utterance, limit=limit, max_tokens=max_tokens, builtins=extra
+        )
+        best = {match.name: round(match.probability, 4) for match in ranking.matches[:10]}
+        trace.detail |= {"offered": list(tools.names), "tokens": tools.tokens, "matches": best}
+        trace.duration_ms = (runtime.clock.monotonic() - started) * 1000
+        runtime.recorder.record(trace)
+        return tools
+
+    async def call(
+        self,
+        name: str,
+        arguments: object = None,
+        call_id: str | None = None,
+        deadline_ms: float | None = None,
+        *,
+        repeat: bool = False,
+    ) -> Result:
+        """Call by the registered or the exported name, with a dict or the model's JSON text.
+
+        It never raises for anything that a model or a backend can cause. `repeat` sends a write even if it
+        is identical to the last one; never let a model set it.
+        """
+        runtime = self.runtime()
+        if deadline_ms is None:
+            deadline_ms = runtime.config.defaults.turn_deadline_ms
+        result = await runtime.pipeline.call(
+            self.scope,
+            str(name),
+            arguments,
+            call_id=storable(str(call_id)) if call_id else None,
+            deadline=None if deadline_ms is None else runtime.clock.monotonic() + deadline_ms / 1000,
+            repeat=repeat,
+        )
+        if result.handle:
+            self._has_handle = True
+        return result
+
+    async def batch(
+        self, calls: Iterable[tuple[object, ...]], deadline_ms: float | None = None
+    ) -> list[Result]:
+        """Make several calls, each `(name, arguments)` or `(name, arguments, call_id)`, under one deadline.
+
+        Reads run together. Writes run in order, and a read listed after a write sees its effect.
+        """
+        catalogue = self.runtime().catalogue()
+
+        def is_write(call: ToolCall) -> bool:
+            capability = resolve(catalogue, str(call.name))
+            return capability is not None and capability.is_write
+
+        results: list[Result] = []
+        with self.deadline(deadline_ms):
+            for writes, group in groupby((ToolCall(*call) for call in calls), is_write):  # type: ignore[arg-type]
+                if writes:
+                    results += [await self.call(*call) for call in group]
+                else:
+                    results += await asyncio.gather(*(self.call(*call) for call in group))
+        return results
+
+    @contextmanager
+    def deadline(self, deadline_ms: float | None = None) -> Iterator[None]:
+        """One deadline for all the calls inside, with their queueing, retries and fallbacks."""
+        runtime, outer = self.runtime(), enclosure.get() or Enclosure(new_id())
+        if deadline_ms is None:
+            deadline_ms = runtime.config.defaults.turn_deadline_ms
+        own = None if deadline_ms is None else runtime.clock.monotonic() + deadline_ms / 1000
+        earliest = min((each for each in (own, outer.deadline) if each is not None), default=None)
+        token = enclosure.set(replace(outer, deadline=earliest))
+        try:
+            yield
+        finally:
+            enclosure.reset(token)
+
+    async def result(self, id: str) -> Result:
+        """The present state of an approval, a job, a write or a handoff, from any process."""
+        return await self.runtime().inbox.result(self.scope, id)
+
+    async def approvals(self) -> "list[Approval]":
+        """Those that wait for this user."""
+        return await self.runtime().inbox.approvals(self.caller)
+
+    async def approve(self, id: str) -> Result:
+        """Approve a pending call and run it, once, as its requester."""
+        return await self.runtime().inbox.decide(self.scope, id, approve=True)
+
+    async def reject(self, id: str, reason: str = "") -> Result:
+        return await self.runtime().inbox.decide(self.scope, id, approve=False, note=reason)
+
+    async def settle(self, id: str, *, happened: bool) -> Result:
+        """Say, as a supervisor who has checked the backend, what became of an unknown outcome."""
+        return await self.runtime().inbox.settle(self.scope, id, happened=happened)
+
+    async def cancel(self, id: str) -> Result:
+        """Stop one of this user's jobs."""
+        return await self.runtime().inbox.cancel(self.scope, id)

@@ -1,0 +1,92 @@
+"""The rows of traces."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from agent_reach.model.json import Json, dumps, loads
+from agent_reach.model.secrets import Secrets
+from agent_reach.model.trace import Trace
+from agent_reach.stores.database import Database
+from agent_reach.stores.tables.traces import traces
+
+_COLUMNS = Trace.__slots__
+_LONGEST_PART = 32_000
+_LONGEST_COLUMN = 2_000
+
+
+class TraceStore:
+    def __init__(self, database: Database, secrets: Secrets) -> None:
+        self.database = database
+        self._secrets = secrets
+        names = ", ".join(f'"{name}"' for name in _COLUMNS)
+        marks = ", ".join("?" if database.is_sqlite else "%s" for _ in _COLUMNS)
+        # Plain SQL, because SQLAlchemy's work on each row would cost more than the rest of a call.
+        self._insert = f"INSERT INTO {traces.name} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+
+    def add(self, batch: Sequence[Trace]) -> asyncio.Future[None]:
+        def work(connection: Connection) -> None:
+            connection.exec_driver_sql(self._insert, [self._row(trace) for trace in batch])
+
+        return self.database.write(work)
+
+    async def get(self, trace_id: str) -> Trace | None:
+        return next(iter(await self.where(traces.c.id == trace_id)), None)
+
+    async def where(self, *conditions: ColumnElement[bool], limit: int = 100) -> list[Trace]:
+        """Newest first."""
+        query = (
+            select(traces).where(*conditions).order_by(traces.c.at.desc(), traces.c.seq.desc()).limit(limit)
+        )
+        return await self.database.read(
+            lambda connection: [trace_of(row) for row in connection.execute(query)]
+        )
+
+    def _row(self, trace: Trace) -> tuple[object, ...]:
+        scrub = self._secrets.scrub
+        try:
+            detail = dumps(trace.detail)
+        except (TypeError, ValueError, RecursionError):
+            detail = ""
+        if not 0 < len(detail) <= _LONGEST_PART:
+            detail = dumps({key: _bounded(part) for key, part in trace.detail.items()})
+        if self._secrets and scrub(detail) != detail:
+            detail = dumps(self._secrets.scrub_json(loads(detail)))
+        return (
+            trace.id,
+            trace.request,
+            trace.kind,
+            trace.at,
+            trace.tenant,
+            trace.user,
+            trace.role,
+            trace.session,
+            trace.revision,
+            trace.utterance and storable(scrub(trace.utterance)),
+            trace.capability and storable(scrub(trace.capability)),
+            trace.status and str(trace.status),
+            trace.error and str(trace.error),
+            trace.duration_ms,
+            detail,
+        )
+
+
+def trace_of(row: Row[Any]) -> Trace:
+    return Trace(**{name: getattr(row, name) for name in _COLUMNS} | {"detail": loads(row.detail)})
+
+
+def storable(text: str) -> str:
+    """Bounded, and without what a database refuses: NUL and lone surrogates."""
+    if text.isprintable() and len(text) <= _LONGEST_COLUMN:
+        return text
+    return text[:_LONGEST_COLUMN].replace("\0", "").encode(errors="replace").decode()
+
+
+def _bounded(part: Json) -> Json:
+    try:
+        text = dumps(part)
+    except (TypeError, ValueError, RecursionError):
+        return storable(part) if isinstance(part, str) else "(not JSON)"
+    return part if len(text) <= _LONGEST_PART else f"{text[:_LONGEST_PART]}… ({len(text)} characters)"
