@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 HOLD_S = 10.0
 """A process that has not renewed its hold on a job for this long is taken for dead."""
+LEFT_OPEN = frozenset({Status.OUTCOME_UNKNOWN, Status.RUNNING, Status.PENDING_APPROVAL})
 _LONGEST_PAUSE_S = 30
 _MOST_DECLINED = 3
 """A new job may be unknown to the replica that is asked first."""
@@ -80,7 +81,7 @@ class Follower:
         timeout_ms = round((job.expires_at - job.at) * 1000)
         trace = self.call_of(job).trace
         call = replace(asked, trace=trace, deadline=None, timeout_ms=timeout_ms, unanswered=0, lingering=[])
-        call.warnings = []
+        call.warnings, call.answer = [], None
 
         async def work() -> Outcome:
             return await proceed(call)
@@ -123,10 +124,10 @@ class Follower:
         """The ledger goes first: after a crash between the two, the job is followed and ended again."""
         now = self._clock.now()
         outcome.approved_by = job.approved_by
-        if outcome.ok:
-            outcome.served_by = job.capability
-        if job.is_write and outcome.status is Status.OUTCOME_UNKNOWN:
-            await self._settlement.store.leave_open(job.id, WriteState.UNKNOWN, None, None, now)
+        if job.is_write and outcome.status in LEFT_OPEN:
+            state = WriteState.UNKNOWN if outcome.status is Status.OUTCOME_UNKNOWN else WriteState.WAITING
+            delegate = outcome.id if outcome.id != job.id else None
+            await self._settlement.store.leave_open(job.id, state, outcome.stored(), delegate, now)
         elif job.is_write:
             untold = not call.capability.repeatable
             ending = {"happened": outcome.ok, "untold": untold}
@@ -164,6 +165,8 @@ class Follower:
         await asyncio.wait([work])
         if not work.cancelled():
             outcome = work.result()
+        elif call.answer:
+            outcome = call.answer
         elif self._closing or call.unanswered:
             outcome = outcomes.lost(call, "it was stopped while it ran")
         else:

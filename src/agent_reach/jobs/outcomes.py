@@ -34,10 +34,6 @@ _EXPIRED = Phrase(
     "The job of {name} did not finish in the time allowed. Tell the user, or start it again.",
     "{name} 的任务未在限定时间内完成。请告知用户，或重新发起。",
 )
-NOT_STOPPED = Phrase(
-    "The job of {name} is still running: its backend has not stopped it.",
-    "{name} 的任务仍在执行：后端尚未将其停止。",
-)
 NOT_STARTED = Phrase(
     "{name} was not started, because jobs cannot be recorded just now. Try again shortly.",
     "暂时无法记录任务，{name} 未启动。请稍后重试。",

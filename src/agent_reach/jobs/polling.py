@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 from agent_reach.call import Call, Outcome, Purpose, Subcalls
-from agent_reach.config.root import Config
-from agent_reach.credentials.keyring import Keyring
 from agent_reach.executors.base import Reply
 from agent_reach.executors.http.messages import Request, same_origin
 from agent_reach.executors.http.plan import fixed_headers
-from agent_reach.executors.http.pool import HttpPool
 from agent_reach.executors.http.replies import interpret
 from agent_reach.jobs.progress import Progress, progress_of
 from agent_reach.lookups import named_by
@@ -18,10 +15,10 @@ from agent_reach.model.jobs import JobSpec
 from agent_reach.model.json import JsonObject
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.model.rules import Lookup
-from agent_reach.model.secrets import Secrets
 from agent_reach.resilience.failures import failure
 from agent_reach.results.refusals import words_of
 from agent_reach.results.status import judge
+from agent_reach.sources.base import SourceServices
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,14 +30,12 @@ class News:
 
 
 class Poller:
-    def __init__(
-        self, config: Config, subcalls: Subcalls, pool: HttpPool, keyring: Keyring, secrets: Secrets
-    ) -> None:
-        self._timeout_ms = config.defaults.timeout_ms
+    def __init__(self, services: SourceServices, subcalls: Subcalls) -> None:
+        self._timeout_ms = services.config.defaults.timeout_ms
         self._subcalls = subcalls
-        self._pool = pool
-        self._keyring = keyring
-        self._secrets = secrets
+        self._pool = services.pool
+        self._keyring = services.keyring
+        self._secrets = services.secrets
 
     def ticket(self, call: Call, answer: Outcome) -> JsonObject:
         """What to follow a submitted job by. Raises `ExpressionError`, saying why there is nothing."""
@@ -75,7 +70,9 @@ class Poller:
         over = progress is Progress.DONE or (progress is None and not (spec.status or spec.done_when))
         if answer.ok and over:
             reply = Reply(answer.data, answer.attachments)
-            return News(answer if spec.status else judge(call.capability, reply, call))
+            ending = answer if spec.status else judge(call.capability, reply, call)
+            ending.served_by, ending.id = call.capability.name, None
+            return News(ending)
         return News(declined=answer.refusal is not None, retry_after_s=answer.retry_after_s)
 
     async def cancel(self, call: Call, ticket: JsonObject) -> bool:

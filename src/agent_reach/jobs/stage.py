@@ -5,26 +5,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agent_reach.call import Call, Outcome, Step, Subcalls
-from agent_reach.clock import Clock
-from agent_reach.config.root import Config
-from agent_reach.credentials.keyring import Keyring
-from agent_reach.executors.http.pool import HttpPool
+from agent_reach.call import Call, Outcome, Scope, Step, StoredCall, Subcalls
 from agent_reach.jobs import outcomes
-from agent_reach.jobs.following import HOLD_S, Follower, ending_of, pause_s
+from agent_reach.jobs.following import HOLD_S, LEFT_OPEN, Follower, ending_of, pause_s
 from agent_reach.jobs.polling import Poller, spec_of
-from agent_reach.jobs.progress import Progress, progress_of
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.expressions import ExpressionError
 from agent_reach.model.jobs import Accepted
 from agent_reach.model.json import JsonObject
-from agent_reach.model.result import ErrorCode, Status
-from agent_reach.model.secrets import Secrets
+from agent_reach.model.result import ErrorCode
 from agent_reach.records.recorder import Recorder
+from agent_reach.resilience.failures import unknown_outcome
 from agent_reach.resilience.settlement import Settlement
-from agent_reach.stores.database import Database
+from agent_reach.sources.base import SourceServices
 from agent_reach.stores.jobs import Job, JobStore
 
 _HOUR_S = 3600
@@ -34,23 +29,19 @@ _KEPT_S = 7 * 24 * _HOUR_S
 class Jobs:
     def __init__(
         self,
-        config: Config,
-        database: Database,
-        settlement: Settlement,
+        services: SourceServices,
         subcalls: Subcalls,
+        settlement: Settlement,
         catalogue: Callable[[], Catalogue],
-        recorder: Recorder,
-        pool: HttpPool,
-        keyring: Keyring,
-        secrets: Secrets,
-        clock: Clock,
+        recorder: Recorder | None = None,
     ) -> None:
-        self._store = JobStore(database)
+        self._store = JobStore(services.values.database)
         self._ledger = settlement.store
         self._catalogue = catalogue
-        self._clock = clock
-        self._poller = Poller(config, subcalls, pool, keyring, secrets)
-        self._follower = Follower(self._store, self._poller, settlement, catalogue, recorder, clock)
+        self._clock = services.clock
+        self._poller = Poller(services, subcalls)
+        recorder = recorder or settlement._recorder
+        self._follower = Follower(self._store, self._poller, settlement, catalogue, recorder, self._clock)
         self._swept_at = 0.0
 
     def wrap(self, capability: Capability, proceed: Step) -> Step:
@@ -65,30 +56,26 @@ class Jobs:
 
         return not_done_if_accepted
 
-    async def find(self, job_id: str) -> Job | None:
-        return await self._store.get(job_id)
+    async def find(self, job_id: str) -> StoredCall | None:
+        """None too for a write whose fate passed to the ledger: an unknown outcome, or a fallback's."""
+        job = await self._store.get(job_id)
+        if job is None:
+            return None
+        outcome = await self._tell(job)
+        if job.is_write and job.outcome and outcome.status in LEFT_OPEN:
+            return None
+        return StoredCall(Scope.restored(job.scope), job.capability, job.arguments, outcome)
 
-    async def tell(self, job: Job) -> Outcome | None:
-        """How it stands. None for an unknown outcome, which the ledger may have settled since."""
-        if job.outcome is None:
-            capability = self._catalogue().capabilities.get(job.capability)
-            return outcomes.running(job, repeatable=capability is None or capability.repeatable)
-        if not job.told:
-            await self._store.tell(job.id)
-        outcome = outcomes.restored(job, job.outcome)
-        return None if outcome.status is Status.OUTCOME_UNKNOWN else outcome
-
-    async def cancel(self, job: Job) -> Outcome | None:
-        """Try to stop it, and `tell` how it then stands."""
-        if job.outcome is None and job.ticket is None:
+    async def cancel(self, job_id: str) -> None:
+        """Try to stop it. A write that its backend does not stop is still followed."""
+        job = await self._store.get(job_id)
+        if job is None or job.outcome is not None:
+            return
+        if job.ticket is None:
             await self._store.cancel(job.id)
             await self._follower.interrupt(job.id)
-        elif job.outcome is None and job.ticket is not None:
+        else:
             await self._cancel_at_backend(job, job.ticket)
-        outcome = await self.tell(await self._store.get(job.id) or job)
-        if outcome and outcome.status is Status.RUNNING:
-            outcome.message = outcomes.NOT_STOPPED(job.scope["language"], name=job.capability)
-        return outcome
 
     async def tick(self) -> None:
         """Renew this process's holds, and take up the jobs that nobody holds."""
@@ -100,9 +87,19 @@ class Jobs:
     async def aclose(self) -> None:
         await self._follower.aclose()
 
+    async def _tell(self, job: Job) -> Outcome:
+        if job.outcome is None:
+            capability = self._catalogue().capabilities.get(job.capability)
+            return outcomes.running(job, repeatable=capability is None or capability.repeatable)
+        if not job.told:
+            await self._store.tell(job.id)
+        return outcomes.restored(job, job.outcome)
+
     async def _start(self, proceed: Step, call: Call) -> Outcome:
         capability = call.capability
-        over_http = capability.endpoint is not None and capability.name not in call.catalogue.handlers
+        over_http = capability.endpoint and not (
+            capability.executor or capability.name in call.catalogue.handlers
+        )
         try:
             if earlier := await self._earlier(call):
                 return earlier
@@ -125,43 +122,33 @@ class Jobs:
         if job is None:
             return None
         call.trace.detail["repeats"] = job.id
-        return await self.tell(job)
+        return await self._tell(job)
 
     async def _submit(self, call: Call, proceed: Step) -> Outcome:
-        answer = await proceed(call)
-        if not answer.ok or not (answer.accepted or spec_of(call).status):
+        answer, spec = await proceed(call), spec_of(call)
+        by_fallback = answer.served_by != call.capability.name
+        if not answer.ok or by_fallback or not (answer.accepted or spec.status):
             return answer
-        # From here the backend has the job. A caller who gives up must leave the write unknown, not undone.
-        call.unanswered += call.capability.is_write
+        # From here the backend has the job, so a caller who gives up must leave the write unknown.
+        call.answer = unknown_outcome(call, call.idempotency_key) if call.idempotency_key else None
         try:
             ticket = self._poller.ticket(call, answer)
             job = self._job_of(call, ticket, pause_s(0, (answer.accepted or Accepted()).retry_after_s))
             await self._store.add(job)
         except (ExpressionError, StateUnavailable) as error:
-            if (
-                answer.accepted
-                or progress_of(spec_of(call), answer.data, call.variables()) is not Progress.DONE
-            ):
-                return outcomes.lost(call, str(error))
-            outcome = answer
-        else:
-            self._follower.follow(job)
-            outcome = outcomes.running(job, repeatable=call.capability.repeatable)
-            outcome.data = answer.data
-        call.unanswered -= call.capability.is_write
-        return outcome
+            return outcomes.lost(call, str(error))
+        self._follower.follow(job)
+        return outcomes.running(job, repeatable=call.capability.repeatable)
 
     async def _unfollowed(self, call: Call, answer: Outcome) -> Outcome:
         """Nothing will ever say more, so the write is closed: left open, it would block its like for good."""
-        outcome = outcomes.accepted(call, answer)
+        outcome = call.answer = outcomes.accepted(call, answer)
         if write_id := call.idempotency_key:
             outcome.approved_by, now = call.approved_by, self._clock.now()
-            call.unanswered += 1
             with suppress(StateUnavailable):
                 await self._ledger.settle(
                     write_id, outcome.stored(), happened=True, now=now, by="a 202", untold=False
                 )
-            call.unanswered -= 1
         return outcome
 
     async def _cancel_at_backend(self, job: Job, ticket: JsonObject) -> None:
