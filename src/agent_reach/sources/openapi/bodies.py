@@ -115,6 +115,7 @@ def _form(
 
 def _as_content(schema: JsonObject, media_type: str) -> tuple[JsonObject, JsonObject]:
     """A file, or a body such as XML, is one string. Models write text far better than base64."""
+    media_type = media_type or schema.get("contentMediaType", "")
     way = "base64" if _NEVER_TEXT.match(media_type) and schema.get("format") != "byte" else "text"
     if way == "text" and not _is_file(schema) and "string" in types_of(schema):
         return schema, {"file": way}

@@ -76,7 +76,8 @@ class Description:
 
     def resolved(self, node: Json) -> JsonObject:
         """The object that `node` is or refers to. Keys beside a `$ref` win."""
-        node, seen = mapping(node), set()
+        seen = set()
+        node = mapping(node)
         while isinstance(reference := node.get("$ref"), str):
             if reference in seen:
                 raise Unimportable(f"{reference} refers only to itself")
@@ -84,7 +85,7 @@ class Description:
             beside = {key: value for key, value in node.items() if key != "$ref"}
             target = mapping(self.target(reference))
             node = target | beside if beside else target
-        return node
+        return mapping(node)
 
     def parts(self, schema: Json) -> Iterator[JsonObject]:
         """`schema` and all that it includes through `$ref` and `allOf`."""

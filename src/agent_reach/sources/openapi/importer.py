@@ -13,7 +13,7 @@ from agent_reach.sources.openapi.description import Description, Unimportable, m
 from agent_reach.sources.openapi.envelopes import Envelope, envelope_of, fields_of
 from agent_reach.sources.openapi.operations import Operation, names_of, operations_of
 from agent_reach.sources.openapi.schemas import AnswerSchemas, RequestSchemas
-from agent_reach.sources.openapi.security import Scheme, schemes_of
+from agent_reach.sources.openapi.security import Access, access_to, schemes_of
 from agent_reach.sources.openapi.servers import Servers
 
 
@@ -21,10 +21,9 @@ from agent_reach.sources.openapi.servers import Servers
 class Imported:
     address: str | None = None
     """Of the server, with its base path."""
-    operations: list[Operation] = field(default_factory=list)
     manifests: list[JsonObject] = field(default_factory=list)
-    """One for each of `operations`."""
-    schemes: dict[str, Scheme] = field(default_factory=dict)
+    access: list[Access] = field(default_factory=list)
+    """One for each of `manifests`."""
     skipped: list[Problem] = field(default_factory=list)
     envelopes: Counter[Envelope] = field(default_factory=Counter)
     bare_fields: set[str] = field(default_factory=set)
@@ -44,7 +43,7 @@ class _Importer:
         self._requests = RequestSchemas(description)
         self._answers = AnswerSchemas(description)
         self._schemes = schemes_of(description)
-        self._imported = Imported(schemes=self._schemes)
+        self._imported = Imported()
 
     def run(self) -> Imported:
         operations = list(operations_of(self._description, self._skip))
@@ -61,7 +60,7 @@ class _Importer:
             except RecursionError:
                 self._skip(str(operation), Unimportable("its schemas nest too deeply"))
             else:
-                self._imported.operations.append(operation)
+                self._imported.access.append(access_to(operation, self._schemes))
                 self._imported.manifests.append(manifest)
         return self._imported
 

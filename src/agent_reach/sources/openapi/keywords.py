@@ -5,6 +5,7 @@ schema would make a provider refuse the whole list of tools.
 """
 
 import math
+import re
 from functools import lru_cache
 
 import jsonschema_rs
@@ -84,19 +85,21 @@ def is_pattern(pattern: str) -> bool:
 def _typed(raw: JsonObject) -> JsonObject:
     stated = ["null" if name is None else text(name).lower() for name in types_of(raw)]
     names = list(dict.fromkeys(_TYPES[name] for name in stated if name in _TYPES))
-    # Kubernetes calls a value that may be either a string.
+    # This format goes with `type: string`, but there 80 is a number and "80" is a name.
     if raw.get("format") == "int-or-string":
-        names = ["integer", "string"]
+        names = ["string", "integer"]
     if not stated and isinstance(raw.get("properties"), dict):
         names = ["object"]
     elif not stated and "items" in raw:
         names = ["array"]
     schema: JsonObject = {"type": names[0] if len(names) == 1 else names} if names else {}
-    # 3.1 marks a file with a media type.
-    if "file" in stated or (
-        raw.get("contentMediaType") == "application/octet-stream" and "format" not in raw
-    ):
-        schema |= {"type": schema.get("type", "string"), "format": raw.get("contentEncoding") or "binary"}
+    schema |= {key: raw[key] for key in ("contentMediaType", "contentEncoding") if text(raw.get(key))}
+    # Swagger marks a file by its type, and 3.1 by a media type with no encoding.
+    is_data = re.match(r"(?!text/|.*json).", schema.get("contentMediaType", ""))
+    if "file" in stated or schema.get("contentEncoding", "binary" if is_data else "") == "binary":
+        schema |= {"type": schema.get("type", "string"), "format": "binary"}
+    elif schema.get("contentEncoding") == "base64":
+        schema["format"] = "byte"
     return schema
 
 

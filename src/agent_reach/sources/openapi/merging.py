@@ -32,7 +32,7 @@ def merged(first: JsonObject, second: JsonObject) -> JsonObject:
             both[key] = [value for value in theirs if value in ours] or theirs
         elif key in _LOWER or key in _UPPER:
             both[key] = (max if key in _LOWER else min)(ours, theirs)
-        elif key in NOTES or key in ("format", "const", "additionalProperties"):
+        elif key in NOTES or key in ("format", "const", "additionalProperties") or key.startswith("content"):
             both[key] = theirs
         else:
             apart[key] = theirs

@@ -44,10 +44,6 @@ class Operation:
         stated = self.raw.get("security", self.description.root.get("security"))
         return [mapping(requirement) for requirement in listed(stated)]
 
-    @property
-    def is_open(self) -> bool:
-        return not self.security or not all(self.security)
-
     @cached_property
     def parameters(self) -> list[JsonObject]:
         if self.description.is_swagger:

@@ -28,7 +28,7 @@ class RequestSchemas:
     """Schemas of what is sent."""
 
     _left_out = "readOnly"
-    _single = _ONE
+    _single: tuple[str, ...] = _ONE
 
     def __init__(self, description: Description) -> None:
         self._description = description

@@ -6,6 +6,7 @@ from typing import Literal
 
 from agent_reach.model.json import JsonObject
 from agent_reach.sources.openapi.description import Description, Unimportable, mapping, text
+from agent_reach.sources.openapi.operations import Operation
 
 # These match names in lower case, without punctuation.
 _CREDENTIAL = {
@@ -26,6 +27,25 @@ class Scheme:
     name: str = ""
     """Of the header, query parameter or cookie."""
     token_url: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """How one operation may be called."""
+
+    ways: tuple[tuple[Scheme, ...], ...]
+    """Alternatives, each of schemes that go together."""
+    is_open: bool
+    """It may also be called with none."""
+
+
+def access_to(operation: Operation, schemes: dict[str, Scheme]) -> Access:
+    found = [(as_credential(p, schemes), p.get("required") is True) for p in operation.parameters]
+    needed = [scheme for scheme, required in found if scheme and required]
+    declared = [[schemes[name] for name in names if name in schemes] for names in operation.security]
+    ways = [[*way, *needed] for way in declared if way] or [[scheme for scheme, _ in found if scheme]]
+    is_open = not needed and not (operation.security and all(operation.security))
+    return Access(tuple(tuple(dict.fromkeys(way)) for way in ways if way), is_open)
 
 
 def schemes_of(description: Description) -> dict[str, Scheme]:

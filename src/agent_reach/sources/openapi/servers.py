@@ -21,7 +21,6 @@ class Servers:
         self, description: Description, operations: Sequence[Operation], base_url: str | None
     ) -> None:
         self._fetched_from = URL(description.uri) if is_address(description.uri) else URL()
-        self._replaced = base_url is not None
         if description.is_swagger:
             self._described = self._swagger_server(description)
         else:
@@ -47,7 +46,8 @@ class Servers:
 
     def _moved(self, server: URL) -> str:
         """An operation's own server, moved as `base_url` moves the description's."""
-        if server.host and not self._replaced and not same_origin(server, self._base):
+        moved = not same_origin(self._base, self._described)
+        if server.host and not moved and not same_origin(server, self._base):
             raise Unimportable(
                 f"it is served by {server.origin()}, not by the source's server; "
                 "import it as another source with that `base_url`"

@@ -59,8 +59,12 @@ class OpenApiSource:
             self._services.pool, self._location, timeout_s=timeout_ms / 1000, authorise=self._authorise()
         )
         imported = await self._imported(description, kept)
-        copy = {"uri": description.uri, "documents": description.documents, "unread": description.unread}
-        copy["address"] = imported.address
+        copy = {
+            "uri": description.uri,
+            "documents": description.documents,
+            "unread": description.unread,
+            "address": imported.address,
+        }
         if copy != kept:
             with suppress(StateUnavailable):
                 await self._services.values.put(_KIND, self._key, copy)
@@ -106,9 +110,12 @@ class OpenApiSource:
     def _without_unset_credential(self, imported: Imported) -> list[Problem]:
         """What the description opens to anybody can be tried before there is a credential."""
         credential = self._services.config.credentials.get(self._source.auth or "")
-        unset = unset_variables(credential.model_dump_json()) if credential and imported.schemes else ()
-        pairs = zip(imported.operations, imported.manifests, strict=True)
-        opened = [manifest for operation, manifest in pairs if unset and operation.is_open]
+        # A description that never speaks of credentials does not show that none is needed.
+        if credential is None or not any(access.ways for access in imported.access):
+            return []
+        unset = unset_variables(credential.model_dump_json())
+        pairs = zip(imported.access, imported.manifests, strict=True)
+        opened = [manifest for access, manifest in pairs if unset and access.is_open]
         for manifest in opened:
             del manifest["auth"]
         message = f"{len(opened)} operations of `{self._name}` need no credential and are called without one."
