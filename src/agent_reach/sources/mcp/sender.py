@@ -7,7 +7,7 @@ from agent_reach.call import Scope
 from agent_reach.credentials.grant import Grant
 from agent_reach.credentials.keyring import NO_LONGER_AUTHORISED
 from agent_reach.executors.http.messages import Request, Response, same_origin
-from agent_reach.executors.http.transport import _NEVER_CONNECTED, Transport, _describe, _timeout
+from agent_reach.executors.http.transport import Transport
 from agent_reach.model.errors import Denied, Fault, FaultKind
 from agent_reach.sources.base import SourceServices
 from agent_reach.sources.mcp.exchange import Exchange
@@ -18,31 +18,13 @@ _FOR_ANY_HOST = ("accept", "content-type", "last-event-id", "user-agent", "mcp-"
 _NO_GRANT = Grant()
 
 
-class _Streaming(Transport):
-    async def open(self, request: Request, url: URL, connect_s: float | None) -> aiohttp.ClientResponse:
-        """The response with its body unread."""
-        try:
-            return await self._session.request(
-                request.method,
-                url,
-                headers=request.headers,
-                data=request.body,
-                allow_redirects=False,
-                timeout=_timeout(connect_s),
-                proxy=self._proxy_for(url.scheme, url.raw_host, url.port),
-            )
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
-            sent = not isinstance(error, _NEVER_CONNECTED)
-            raise Fault(FaultKind.UNREACHABLE, _describe(error, url), sent=sent) from None
-
-
 class Sender:
     def __init__(self, services: SourceServices, auth: str | None, scope: Scope | None) -> None:
         self._services = services
         self._auth = auth
         self._caller = scope.caller if scope else None
         self._language = scope.language if scope else "en"
-        self._transport = _Streaming(for_writes=True)
+        self._transport = Transport(for_writes=True)
 
     async def send(self, request: Request, exchange: Exchange) -> aiohttp.ClientResponse:
         """A response with a 2xx status, or a 4xx whose body may say more. Raises `Fault` or `Denied`."""
