@@ -1,5 +1,7 @@
 import asyncio
 import gzip
+import socket
+import sys
 import tracemalloc
 from email.utils import formatdate
 
@@ -113,6 +115,17 @@ async def test_a_write_on_a_connection_that_drops_is_sent_once(connect, upstream
 async def test_a_write_that_found_no_server_is_a_plain_failure(connect):
     async with refusing_address() as address:
         call = await connect(endpoint=address, access_level="write")
+        assert (await call()).error == "unavailable"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a full backlog refuses connections.")
+async def test_a_write_that_could_not_connect_in_time_is_a_plain_failure(connect, clock):
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        address = f"http://127.0.0.1:{full.getsockname()[1]}"
+        call = await connect(endpoint=address, access_level="write", timeout_ms=100, config={"clock": clock})
         assert (await call()).error == "unavailable"
 
 

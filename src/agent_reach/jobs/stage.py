@@ -33,14 +33,13 @@ class Jobs:
         subcalls: Subcalls,
         settlement: Settlement,
         catalogue: Callable[[], Catalogue],
-        recorder: Recorder | None = None,
+        recorder: Recorder,
     ) -> None:
         self._store = JobStore(services.values.database)
         self._ledger = settlement.store
         self._catalogue = catalogue
         self._clock = services.clock
         self._poller = Poller(services, subcalls)
-        recorder = recorder or settlement._recorder
         self._follower = Follower(self._store, self._poller, settlement, catalogue, recorder, self._clock)
         self._swept_at = 0.0
 
