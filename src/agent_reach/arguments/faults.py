@@ -62,7 +62,7 @@ def clipped(text: str, max_chars: int) -> str:
 def _step_text(step: str | int) -> str:
     if isinstance(step, int):
         return f"[{step}]"
-    return f".{step}" if step and step.isprintable() else f"[{ascii(step)}]"
+    return f".{step}" if step and step.isprintable() else f"[{step!a}]"
 
 
 def _fitting(texts: Sequence[str], max_chars: int) -> Sequence[str]:
