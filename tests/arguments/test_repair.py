@@ -3,6 +3,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from agent_reach.call import current_call
+
 INTEGER, STRING, BOOLEAN, NUMBER = ({"type": name} for name in ("integer", "string", "boolean", "number"))
 ADDRESS = {"type": "object", "properties": {"city": STRING}}
 IDS = {"type": "array", "items": INTEGER}
@@ -139,3 +141,23 @@ async def test_messages_follow_the_language(tool, make_reach):
     order = tool({"qty": INTEGER}, on=await make_reach(state="zh.db", language="zh"))
     assert (await order.call({"qty": "3"})).repairs == ('qty：已将 "3" 理解为 3。',)
     assert "qty：应为整数" in await order.refuses({"qty": "x"})
+
+
+async def test_the_trace_notes_each_repair(reach):
+    async def ship(addr, ids):
+        return current_call.get().trace.detail["repairs"]
+
+    parameters = {"type": "object", "properties": {"addr": ADDRESS, "ids": IDS}}
+    reach.register({"name": "ship", "access_level": "read", "parameters": parameters}, ship)
+    result = await reach.session(user="u1", allow=["*"]).call("ship", {"addr": "{}", "ids": [4, "5"]})
+    assert result.data == [{"path": "addr", "kind": "json_text"}, {"path": "ids[1]", "kind": "number"}]
+
+
+async def test_deeply_nested_unions_cannot_run_away(tool):
+    node = {"$ref": "#/$defs/node"}
+    forms = [{"type": "object", "properties": {"next": node}, "required": [name]} for name in "xy"]
+    parameters = {"type": "object", "properties": {"tree": node}, "$defs": {"node": {"anyOf": forms}}}
+    tree = {}
+    for _ in range(50):
+        tree = {"next": tree, "x": 1, "y": 1}
+    assert "tree: is invalid" in await tool(parameters=parameters).refuses({"tree": tree})

@@ -88,3 +88,15 @@ async def test_a_default_never_makes_a_call_invalid(tool):
         parameters={"type": "object", "properties": properties, "not": {"required": ["cursor", "page"]}}
     )
     assert await listing.gets({"cursor": "c"}) == {"cursor": "c", "size": 9}
+
+
+async def test_a_claim_is_bound_in_the_parameters_type(tool):
+    report = tool({"shop": STRING}, bind={"shop": "shop_id"})
+    assert await report.gets({}, claims={"shop_id": 7}) == {"shop": "7"}
+
+
+async def test_a_stated_reason_is_not_an_argument(tool):
+    sent = {"amount": 5, "approval_reason": "The cup arrived broken."}
+    confirmation = {"reason": "required", "when": "args.amount > 100"}
+    assert await tool({"amount": INTEGER}, requires_confirmation=confirmation).gets(sent) == {"amount": 5}
+    assert "approval_reason: there is no such name" in await tool({"amount": INTEGER}).refuses(sent)

@@ -100,6 +100,8 @@ def check_limits(value: Json, limits: Limits) -> None:
 
 
 def _converted(value: object, path: Path, limits: Limits) -> Json:
+    if type(value) is int and abs(value) < 2**63:
+        return value
     if len(path) > limits.argument_depth:
         raise BadArguments(_TOO_DEEP, limit=limits.argument_depth)
     if isinstance(value, Mapping):

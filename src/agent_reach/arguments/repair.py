@@ -85,13 +85,14 @@ class Mender:
         self._is_write = is_write
         self._seen = 0
         self._mended = 0
+        self._last_invalid: Path = ()
 
     def mend(self, arguments: JsonObject, shape: Shape) -> Mended:
         try:
             return self._value(arguments, shape, ())
         except (_TooMuch, RecursionError):
-            error = shape.first_error(arguments)
-            return self._fault(arguments, _TOO_MUCH, tuple(error.instance_path) if error else ())
+            # Not the validator's own error: it holds every branch of every union, doubling with depth.
+            return self._fault(arguments, _TOO_MUCH, self._last_invalid[:1])
 
     def unknown(self, names: Sequence[str], known: Sequence[str], path: Path = ()) -> list[str]:
         """The faults for names that an object may not have. The last lists those that it may."""
@@ -113,6 +114,7 @@ class Mender:
         if shape.accepts(value):
             return Mended(value)
         self._mended += 1
+        self._last_invalid = path
         if shape.branches:
             return self._union(value, shape, path)
         if not isinstance(value, dict | list):
