@@ -33,7 +33,7 @@ class Fence:
     def install(self) -> None:
         socket.getaddrinfo = self._resolve
         socket.socketpair = self._pair
-        sys.addaudithook(self._audit)
+        sys.addaudithook(self.audit)
 
     def _resolve(self, host: Any, *args: Any, **kwargs: Any) -> Any:
         """A name may give other addresses each time, so remember the ones that the handler was given."""
@@ -50,7 +50,7 @@ class Fence:
         finally:
             self._pairing.now = False
 
-    def _audit(self, event: str, details: tuple[Any, ...]) -> None:
+    def audit(self, event: str, details: tuple[Any, ...]) -> None:
         if event in _SENDING:
             sock, address = details
             if address and sock.family in (socket.AF_INET, socket.AF_INET6):

@@ -1,0 +1,166 @@
+import asyncio
+
+import pytest
+from aiohttp import web
+
+from tests.mcp.mocks import everything, problems, until
+
+
+def source(http, **fields):
+    return {"mcp": {"url": http.url}} | fields
+
+
+def on_calls(respond):
+    async def intercept(request, message):
+        return await respond(request) if message.get("method") == "tools/call" else None
+
+    return intercept
+
+
+@pytest.mark.parametrize("status", [404, 400])
+async def test_a_forgotten_session_is_replaced_once_for_all_callers(http, reach_for, status):
+    http.unknown_session_status = status
+    async with reach_for(source(http)) as reach:
+        call = everything(reach).call
+        assert (await call("up.look", {})).ok
+        http.sessions.clear()
+        results = await asyncio.gather(*(call("up.act", {"n": n}) for n in range(5)))
+        assert [result.status for result in results] == ["success"] * 5
+    assert (len(http.received("initialize")), len(http.processed)) == (2, 6)
+    assert http.sessions == set()
+
+
+async def drop(request):
+    request.transport.abort()
+    return web.Response()
+
+
+async def break_off(request):
+    # The event id makes the SDK try to resume, and that is answered with a 404.
+    return web.Response(text="id: 1\nretry: 1\ndata:\n\n", content_type="text/event-stream")
+
+
+def respond(**fields):
+    async def response(request):
+        return web.Response(**fields)
+
+    return response
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        drop,
+        break_off,
+        respond(status=504),
+        respond(status=202),
+        respond(status=302, headers={"Location": "/login"}),
+        respond(text="<html>", content_type="text/html"),
+        respond(text="{", content_type="application/json"),
+    ],
+)
+async def test_a_write_that_may_have_run_is_never_sent_again(http, reach_for, failure):
+    async def intercept(request, message):
+        if "Last-Event-ID" in request.headers:
+            return web.Response(status=404)
+        return await on_calls(failure)(request, message)
+
+    async with reach_for(source(http)) as reach:
+        http.intercept = intercept
+        assert (await everything(reach).call("up.act", {})).status == "outcome_unknown"
+        http.intercept = None
+        assert (await everything(reach).call("up.look", {})).ok
+    assert len(http.received("tools/call")) == 2
+
+
+@pytest.mark.parametrize("status", [401, 403, 429])
+async def test_a_write_that_was_turned_away_has_simply_failed(http, reach_for, status):
+    async with reach_for(source(http), defaults={"retries": 0}) as reach:
+        http.intercept = on_calls(respond(status=status, headers={"Retry-After": "7"}))
+        result = await everything(reach).call("up.act", {})
+    assert (result.status, result.retry_after_s) == ("failed", 7 if status == 429 else None)
+
+
+async def test_a_write_to_a_stopped_server_fails_and_works_once_it_is_back(http, reach_for):
+    async with reach_for(source(http), defaults={"retries": 0}) as reach:
+        await http.stop()
+        await asyncio.sleep(0.05)
+        assert (await everything(reach).call("up.act", {})).error == "unavailable"
+        await http.start()
+        assert (await everything(reach).call("up.act", {})).ok
+
+
+async def test_cancelling_tells_the_server_and_frees_the_connections(http, reach_for):
+    async with reach_for(source(http)) as reach:
+        calls = [
+            asyncio.create_task(everything(reach).call("up.look", {"sleep_s": 60 + n})) for n in range(30)
+        ]
+        await until(lambda: http.waiting == 30)
+        for call in calls:
+            call.cancel()
+        await until(lambda: len(http.received("notifications/cancelled")) == 30 and not http.waiting)
+        assert (await everything(reach).call("up.look", {})).ok
+    cancelled = {message["params"]["requestId"] for _, message in http.received("notifications/cancelled")}
+    assert cancelled == {message["id"] for _, message in http.received("tools/call")[:30]}
+
+
+async def test_each_user_has_their_own_token_and_session(http, reach_for):
+    config = {"credentials": {"crm": {"per_user": True}}, "capabilities": {"up.look": {"cache_ttl_ms": 9000}}}
+    reach = reach_for(source(http, auth="crm"), **config)
+    reach.user_token("crm")(lambda caller: {"u1": "T1", "u2": "T2", "u4": "token-of-u4"}.get(caller.user))
+    async with reach:
+        users = ["u1", "u2"] * 4
+        results = await asyncio.gather(*(everything(reach, user).call("up.look", {}) for user in users))
+        assert [result.data["bearer"] for result in results] == ["Bearer T1", "Bearer T2"] * 4
+        assert len({result.data["session"] for result in results}) == 2
+
+        before = len(http.requests)
+        refused = await everything(reach, "u3").call("up.look", {})
+        assert refused.error == "auth_denied"
+        assert "authorise" in refused.text
+        assert [headers for _, headers, _ in http.requests[before:] if "Authorization" not in headers] == []
+        assert (await everything(reach, "u4").call("up.look", {})).data["bearer"] == "Bearer [redacted]"
+    assert not any("Cookie" in headers for _, headers, _ in http.requests)
+    assert http.sessions == set()
+
+
+async def test_a_rejected_credential_is_named_as_the_cause(http, reach_for):
+    http.intercept = lambda request, message: respond(status=401)(request)
+    async with reach_for(source(http, auth="key"), credentials={"key": {"bearer": "UP1-secret"}}) as reach:
+        assert "HTTP 401" in problems(reach)
+        assert "UP1" not in problems(reach)
+    assert {headers["Authorization"] for _, headers, _ in http.requests} == {"Bearer UP1-secret"}
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+async def test_a_redirect_stays_within_the_allowlist_and_sheds_credentials(make_http, reach_for, allowed):
+    front, back = await make_http(), await make_http()
+    front.intercept = lambda request, message: respond(status=307, headers={"Location": back.url})(request)
+    up = {"mcp": {"url": front.url, "headers": {"X-Team": "blue"}}, "auth": "key"}
+    egress = [f"127.0.0.1:{back.port}"] if allowed else []
+    async with reach_for(up, credentials={"key": {"bearer": "UP1-secret"}}, egress=egress) as reach:
+        assert (await everything(reach).call("up.look", {})).ok == bool(back.requests) == allowed
+        assert ("egress" in problems(reach)) != allowed
+    assert front.requests[0][1]["X-Team"] == "blue"
+    assert not any("Authorization" in headers or "X-Team" in headers for _, headers, _ in back.requests)
+
+
+async def test_an_expired_token_is_renewed_once_for_all_callers(make_http, reach_for):
+    http, issuer, valid = await make_http(), await make_http(), []
+
+    async def issue(request, message):
+        valid[:] = [f"token-{len(issuer.requests)}"]
+        return web.json_response({"access_token": valid[0], "token_type": "Bearer"})
+
+    async def check(request, message):
+        if request.headers["Authorization"].removeprefix("Bearer ") not in valid:
+            return web.Response(status=401)
+        return None
+
+    http.intercept, issuer.intercept = check, issue
+    oauth2 = {"token_url": issuer.url, "client_id": "gateway", "client_secret": "client-secret"}
+    async with reach_for(source(http, auth="key"), credentials={"key": {"oauth2": oauth2}}) as reach:
+        valid.clear()
+        results = await asyncio.gather(*(everything(reach).call("up.act", {"n": n}) for n in range(8)))
+    assert [result.status for result in results] == ["success"] * 8
+    assert (len(issuer.requests), len(http.processed)) == (2, 8)
