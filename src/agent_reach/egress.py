@@ -34,9 +34,9 @@ class Egress:
 
 def _pair(address: str | URL) -> tuple[str, int] | None:
     try:
-        url = URL(address)
-        if url.scheme in _SCHEMES and url.raw_host and url.port:
-            return url.raw_host.lower(), url.port
+        url = URL(address) if isinstance(address, str) else address
+        if url.scheme in _SCHEMES and (host := url.raw_host) and (port := url.port):
+            return host.lower(), port
     except ValueError:
         pass
     return None

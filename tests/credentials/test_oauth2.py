@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from tests.support.upstream import DROP, answer
+from tests.support.upstream import DROP, answer, running_upstream
 
 
 class Provider:
@@ -145,3 +145,10 @@ async def test_a_write_that_got_no_token_is_a_plain_failure(reach_with, provider
     async with reach_with(provider.client()) as reach:
         assert (await call(reach, "pay")).error == "unavailable"
     assert upstream.at("/pay") == []
+
+
+async def test_a_token_request_is_not_redirected_to_another_origin(reach_with, provider, upstream):
+    async with running_upstream() as other, reach_with(provider.refreshing(), egress=[other.url]) as reach:
+        upstream.on("/token", answer(status=307, Location=other.url))
+        assert (await call(reach)).error == "unavailable"
+    assert other.seen == []

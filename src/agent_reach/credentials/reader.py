@@ -26,7 +26,7 @@ class SecretReader:
         else:
             value = secret.strip()
         if not (value or may_be_empty) or not fits_header(value):
-            raise unusable(f"a value of credential `{name}` is empty or has more than one line")
+            raise unusable(f"a value of credential `{name}` is empty, or is not one line of UTF-8 text")
         return value
 
     def _read(self, name: str, file: str) -> str:

@@ -82,6 +82,10 @@ class HttpPool:
                 request.headers = {k: v for k, v in request.headers.items() if k.lower() in _HARMLESS_HEADERS}
             if is_write and response.status not in _NOT_RUN_HERE:
                 return await self._result_of_write(response.status, request, authorise)
+            if request.body and not same_origin(url, target):
+                # A body can hold a credential, as a token request's does.
+                detail = f"a redirect would take the body to {_upstream(target)}; configure that address"
+                raise Fault(FaultKind.MISCONFIGURED, detail, sent=False)
         raise Fault(FaultKind.SERVER, f"too many redirects from {_upstream(request.url)}", sent=not is_write)
 
     async def aclose(self) -> None:

@@ -1,5 +1,6 @@
 """OpenAPI's parameter styles: one JSON value as the text of a path, query, header, cookie or form."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 from urllib.parse import quote
@@ -12,12 +13,13 @@ Escape: TypeAlias = Callable[[str], str]
 Pairs: TypeAlias = list[tuple[str, str]]
 
 _DELIMITERS: dict[str | None, str] = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
+_is_unreserved = re.compile(r"[A-Za-z0-9_.~-]*").fullmatch
 _RESERVED = ":/?@!$'()*,[]="
 """Those of RFC 3986 that cannot end the value or start another."""
 
 
 def escape_all(text: str) -> str:
-    return text if text.isalnum() and text.isascii() else quote(text, safe="")
+    return text if _is_unreserved(text) else quote(text, safe="")
 
 
 def url_escape(encoding: Encoding, charset: str | None = None) -> Escape:
@@ -38,6 +40,8 @@ def text_of(value: Json) -> str:
 def as_text(name: str, value: Json, encoding: Encoding, escape: Escape) -> str:
     """For a path or a header."""
     value = _as_content(value, encoding)
+    if isinstance(value, str) and encoding.style is None:
+        return escape(value)
     style, explode = encoding.style, bool(encoding.explode)
     if style == "matrix":
         pairs = _named(name, value, explode, ",", escape)
@@ -54,6 +58,8 @@ def as_pairs(name: str, value: Json, encoding: Encoding, escape: Escape) -> Pair
     if value is None:
         return []
     value = _as_content(value, encoding)
+    if isinstance(value, str):
+        return [(name, escape(value))]
     style = encoding.style or "form"
     if style == "deepObject":
         return [(key, escape(text_of(leaf))) for key, leaf in _leaves(name, value)]

@@ -96,6 +96,8 @@ async def _read(content: aiohttp.StreamReader, max_bytes: int) -> bytes | None:
         if size > max_bytes:
             return None
         chunks.append(chunk)
+        if content.at_eof():
+            break
     return b"".join(chunks)
 
 
