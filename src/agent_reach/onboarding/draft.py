@@ -43,6 +43,7 @@ class Draft:
             read_document(path)
         self._before = _STARTER if new else path.read_bytes().decode()
         self.editor = Editor(self._before, str(path))
+        self._role_before = dumps(self.editor.get("roles", self.role))
         self.sources: list[str] = []
         """Those that this run concerns, whether or not they were there before."""
         self.added: list[str] = []
@@ -65,11 +66,10 @@ class Draft:
 
     def grant(self, *, writes: bool, patterns: Sequence[str]) -> None:
         """Unasked, it opens only a new source's reads, and only to a starter role that never names it."""
-        stated = dumps(self.editor.get("roles", self.role))
         for name in self.sources:
             if writes:
                 self._list("allow", f"{name}.*", "reads and writes")
-            elif name in self.added and self.role == Local().role and f'"{name}.' not in stated:
+            elif name in self.added and self.role == Local().role and f'"{name}.' not in self._role_before:
                 self._list(
                     "allow", {"read": f"{name}.*"}, f'reads only; "{name}.*" alone would allow writes too'
                 )

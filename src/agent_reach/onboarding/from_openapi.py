@@ -47,6 +47,8 @@ async def add_openapi(draft: Draft, location: str, *, name: str | None, base_url
 
     written = _written(draft, location, chosen)
     if chosen not in sources:
+        if imported.address:
+            draft.notes.append(f"Calls of `{chosen}` go to {imported.address}")
         lines = [f"openapi: {flow(written)}", _server_line(base_url or imported.address)]
         lines += _credential_lines(draft, chosen, imported) + _envelope_lines(draft, chosen, imported)
         head = f"{flow(chosen)}:" + (f"  {comment(literal(title[:80]))}" if title else "")
@@ -84,7 +86,7 @@ def _written(draft: Draft, location: str, name: str) -> str:
     if is_address(location):
         placeholders = Placeholders(draft.path.parent)
         placeholders.begin(name)
-        written = placeholders.in_address(location)
+        written = placeholders.in_address(location, in_path=False)
         draft.secrets |= placeholders.taken()
         return written
     path, folder = Path(location).expanduser(), draft.path.absolute().parent
@@ -124,7 +126,7 @@ def _credential_lines(draft: Draft, name: str, imported: Imported) -> list[str]:
         if a.ways and not a.is_open and not any(set(w) <= set(way) for w in a.ways)
     ]:
         draft.notes.append(
-            f"{len(others)} of the operations, such as {others[0]}, take another kind of credential. "
+            f"Another kind of credential is needed for {others[0]}{' and others' * (len(others) > 1)}. "
             "Name it with `auth` under `capabilities`."
         )
     optional = all(access.is_open for access in imported.access)

@@ -67,14 +67,16 @@ class Placeholders:
             return scheme[0] + self._hidden(value[scheme.end() :], self._source, "token")
         return self._hidden(value, self._source, name.lower().removeprefix("x-"))
 
-    def in_address(self, url: str) -> str:
+    def in_address(self, url: str, *, in_path: bool = True) -> str:
+        """Hosted MCP servers put a key in the path, where a description's address has a commit's hash."""
+
         def in_query(pair: re.Match[str]) -> str:
             return f"{pair[1]}={self._in_pair(pair[1], pair[2])}"
 
         url = _USER_INFO.sub(lambda found: self._hidden(found[0], self._source, "login"), self.in_text(url))
         start, mark, query = url.partition("?")
         steps = start.split("/")
-        steps[3:] = [self._in_pair("", step) for step in steps[3:]]
+        steps[3:] = [self._in_pair("", step) if in_path else step for step in steps[3:]]
         return "/".join(steps) + _QUERY_PAIR.sub(in_query, mark + query)
 
     def in_command(self, words: list[str]) -> list[str]:

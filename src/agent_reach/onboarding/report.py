@@ -35,7 +35,6 @@ class Report:
     review: list[str] = field(default_factory=list)
     """Granted reads whose names suggest an effect or a secret. They are only pointed out."""
     withheld: list[str] = field(default_factory=list)
-    servers: dict[str, str] = field(default_factory=dict)
     variables: list[str] = field(default_factory=list)
     """To be set."""
     problems: list[str] = field(default_factory=list)
@@ -46,9 +45,6 @@ async def report_on(draft: Draft, patterns: list[str]) -> Report:
     written = [mapping(draft.editor.get("sources", name)) for name in draft.sources]
     credentials = [draft.editor.get("credentials", str(source.get("auth"))) for source in written]
     report.variables = list(unset_variables(dumps([written, credentials])))
-    report.servers = {
-        n: s["base_url"] for n, s in zip(draft.sources, written, strict=True) if s.get("base_url")
-    }
     try:
         with _environment(draft.secrets), _quiet():
             async with Reach.load(draft.path) as reach:
@@ -97,9 +93,10 @@ def _environment(secrets: Mapping[str, str]) -> Iterator[None]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The report lists the problems that start-up would log."""
-    logger = logging.getLogger(Reach.__module__)
-    before, logger.disabled = logger.disabled, True
+    logger = logging.getLogger("agent_reach")
+    before = logger.level
+    logger.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        logger.disabled = before
+        logger.setLevel(before)

@@ -22,8 +22,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
         if report.added
         else f"Read {report.config} again."
     )
-    servers = [f"Calls of {name} go to {address}" for name, address in report.servers.items()]
-    yield _lines(head, *servers, *report.notes)
+    yield _lines(head, *report.notes)
 
     writes = set(report.granted_writes)
     reads = [name for name in report.granted if name not in writes]

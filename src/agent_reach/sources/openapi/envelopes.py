@@ -1,10 +1,11 @@
 """Spots answers that report failure inside a 200, and words the `success_when` rule for them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agent_reach.model.json import Json, JsonObject, dumps
-from agent_reach.sources.openapi.description import Description, listed, mapping, text
+from agent_reach.sources.openapi.description import Description, Unimportable, listed, mapping, text
 
 # These match names in lower case, without underscores.
 _FLAGS = ("ok", "success", "issuccess", "succeeded")
@@ -47,11 +48,12 @@ class Envelope:
 
 def fields_of(description: Description, media: JsonObject) -> dict[str, JsonObject]:
     """The top-level fields of an answer, from its schema or else its example."""
-    fields: dict[str, JsonObject] = {}
-    for part in description.parts(media.get("schema")):
-        for name, field in mapping(part.get("properties")).items():
-            for facet in description.parts(field):
-                fields[name] = facet | fields.get(name, {})
+    schema = description.resolved(media.get("schema"))
+    fields = _declared(description, schema)
+    for branch in listed(schema.get("oneOf")) + listed(schema.get("anyOf")):
+        # A branch may be the failure, so its values say nothing of success.
+        for name, field in _declared(description, branch).items():
+            fields.setdefault(name, {"type": field.get("type")})
     named = description.resolved(next(iter(mapping(media.get("examples")).values()), None))
     for name, value in mapping(media.get("example", named.get("value"))).items():
         kind = {bool: "boolean", int: "integer", str: "string"}.get(type(value), "object")
@@ -82,6 +84,17 @@ def envelope_of(fields: dict[str, JsonObject]) -> Envelope | None:
         if (is_number and has_message) or (key != "status" and (is_number or has_message)):
             return _coded(names[key], fields[names[key]], usual=_USUAL_CODES)
     return None
+
+
+def _declared(description: Description, schema: Json) -> dict[str, JsonObject]:
+    fields: dict[str, JsonObject] = {}
+    for part in description.parts(schema):
+        for name, field in mapping(part.get("properties")).items():
+            # A broken reference in `data` must not hide the envelope around it.
+            with suppress(Unimportable):
+                for facet in description.parts(field):
+                    fields[name] = facet | fields.get(name, {})
+    return fields
 
 
 def _may_be(field: JsonObject, kind: str) -> bool:

@@ -70,7 +70,8 @@ class Servers:
         if not host or is_address(host):
             return self._resolved(host + path)
         offered = listed(root.get("schemes"))
-        preferred = [self._fetched_from.scheme or "https", "https", "http"]
+        usual = "http" if host.partition(":")[0] in ("localhost", "127.0.0.1") else "https"
+        preferred = [self._fetched_from.scheme or usual, "https", "http"]
         scheme = next((scheme for scheme in preferred if scheme in offered), preferred[0])
         return self._resolved(f"{scheme}://{host}{path}")
 

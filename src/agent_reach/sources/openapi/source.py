@@ -1,6 +1,7 @@
 """A source whose capabilities come from an API description."""
 
 import asyncio
+import logging
 from contextlib import suppress
 
 from yarl import URL
@@ -17,6 +18,8 @@ from agent_reach.sources.openapi.description import Description
 from agent_reach.sources.openapi.importer import Imported, import_description
 from agent_reach.sources.openapi.reading import fetch, on_origin, public_name, read_file
 from agent_reach.sources.openapi.servers import is_address
+
+logger = logging.getLogger(__name__)
 
 _KIND = "openapi"
 
@@ -107,22 +110,25 @@ class OpenApiSource:
 
         return authorise
 
-    def _without_unset_credential(self, imported: Imported) -> list[Problem]:
+    def _drop_unset_credential(self, imported: Imported) -> None:
         """What the description opens to anybody can be tried before there is a credential."""
         credential = self._services.config.credentials.get(self._source.auth or "")
         # A description that never speaks of credentials does not show that none is needed.
         if credential is None or not any(access.ways for access in imported.access):
-            return []
+            return
         unset = unset_variables(credential.model_dump_json())
-        pairs = zip(imported.access, imported.manifests, strict=True)
-        opened = [manifest for access, manifest in pairs if unset and access.is_open]
-        for manifest in opened:
-            del manifest["auth"]
-        message = f"{len(opened)} operations of `{self._name}` need no credential and are called without one."
-        return [Problem(message, f"Set {', '.join(unset)} to send it.")] if opened else []
+        if not unset or not any(access.is_open for access in imported.access):
+            return
+        logger.warning(
+            "%s is not set, so `%s` calls its public operations anonymously.", unset[0], self._name
+        )
+        for access, manifest in zip(imported.access, imported.manifests, strict=True):
+            if access.is_open:
+                manifest["auth"] = None
 
     def _publish(self, imported: Imported, *earlier: Problem) -> None:
-        problems = [*earlier, *imported.skipped, *self._without_unset_credential(imported)]
+        self._drop_unset_credential(imported)
+        problems = [*earlier, *imported.skipped]
         if imported.address is None:
             message = f"The description of `{self._name}` names no server, so nothing in it can be called."
             problems.append(Problem(message, "Add `base_url` to the source."))
