@@ -1,21 +1,122 @@
-"""Text as the terms that it is matched by: English stems, the parts of identifiers, and Chinese words."""
+"""Text as the pieces that it is matched by.
+
+An English word gives its stem and its runs of three and four letters, which find it inside a compound or
+behind a typing slip. Chinese gives each character and each pair, which did better than a word segmenter.
+"""
 
 import re
 import threading
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
 
+import numpy as np
 import Stemmer
 
-_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+from agent_reach.selection import background
+from agent_reach.selection.arrays import Array
+
 _HAN = "\u3400-\u9fff"
-_RUNS = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
-_local = threading.local()
+_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+_FOREIGN_LETTER = re.compile(r"[^\W\x00-\x7f]")
+_WORD = re.compile(rf"[{_HAN}]+|[^\W_{_HAN}]+")
+_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_SEPARATORS = re.compile(r"[_./\-\s]+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LONGEST_WORD = 40
+_FRAGMENT, _LITTLE = "#", "~"
+_KIND_WEIGHTS = {_FRAGMENT: 0.2, _LITTLE: 0.3}
+_LITTLE_WORDS = frozenset(
+    _WORD.findall(
+        "a an the i me my we our you your it its is are was were be been am do does did can could would will "
+        "should to of in on at for from by with and or that this these those as please some any there about "
+        "s t m d ll ve"
+    )
+)
+_per_thread = threading.local()
 
 
-def terms(text: str) -> list[str]:
-    if not hasattr(_local, "stem"):
-        _local.stem = Stemmer.Stemmer("english").stemWord
-    found: list[str] = []
-    for han, word in _RUNS.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
-        found += [*han, *(han[i : i + 2] for i in range(len(han) - 1))] if han else [_local.stem(word)]
-    return found
+def tidy(text: str, limit: int) -> str:
+    """At most `limit` characters, with full-width forms folded and nothing that UTF-8 cannot hold."""
+    return unicodedata.normalize("NFKC", _SURROGATE.sub(" ", text[:limit]))[:limit].strip()
+
+
+def spaced(identifier: str) -> str:
+    """`order.getStatus` as `order get Status`."""
+    return _SEPARATORS.sub(" ", _CAMEL.sub(" ", identifier)).strip()
+
+
+def is_chinese(text: str) -> bool:
+    # One Chinese character says as much as several letters.
+    return not text.isascii() and 6 * len(_HAN_CHARACTER.findall(text)) > len(text)
+
+
+def is_english(text: str) -> bool:
+    return text.isascii() or 30 * len(_FOREIGN_LETTER.findall(text)) < len(text)
+
+
+def words(text: str) -> list[str]:
+    """Words, and unbroken runs of Chinese."""
+    return _WORD.findall(_CAMEL.sub(" ", text).casefold())
+
+
+def pieces(text: str) -> list[str]:
+    return list(chain.from_iterable(map(_pieces, words(text))))
+
+
+def shared_words(request: str, text: str) -> list[str]:
+    """The telling words of `request` that `text` has too, as the request wrote them."""
+    known = set(pieces(text))
+    shared = []
+    for word in words(request):
+        if _HAN_CHARACTER.match(word):
+            shared += [piece for piece in _pieces(word) if piece in known and piece not in _COMMON]
+        elif word not in _LITTLE_WORDS and _pieces(word)[0] in known:
+            shared.append(word)
+    paired = set("".join(word for word in shared if len(word) > 1))
+    return [word for word in dict.fromkeys(shared) if word not in paired]
+
+
+def weight(piece: str) -> float:
+    """What a piece is worth before the catalogue has shown how rare it is."""
+    return _KIND_WEIGHTS.get(piece[0], 1.0) / (1 + 0.5 * _COMMON.get(piece, 0))
+
+
+def _pieces(word: str) -> tuple[str, ...]:
+    if _HAN_CHARACTER.match(word):
+        return (*word, *(word[at : at + 2] for at in range(len(word) - 1)))
+    return _spelled(word[:_LONGEST_WORD])
+
+
+@lru_cache(maxsize=8192)
+def _spelled(word: str) -> tuple[str, ...]:
+    if word in _LITTLE_WORDS:
+        return (_LITTLE + word,)
+    if not hasattr(_per_thread, "stemmer"):
+        _per_thread.stemmer = Stemmer.Stemmer("english")
+    padded = f" {word} "
+    runs = (padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1))
+    return (_per_thread.stemmer.stemWord(word), *(_FRAGMENT + run for run in runs))
+
+
+_COMMON = Counter(piece for text in background.ENGLISH + background.CHINESE for piece in set(pieces(text)))
+
+
+class Vocabulary:
+    """A number for each piece of the catalogue. One thread adds while others look up."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self.weights: list[float] = []
+
+    def add(self, found: Iterable[str]) -> Array:
+        numbers = self.numbers
+        return np.array([numbers.get(piece) or self._number(piece) for piece in found], dtype=np.int32)
+
+    def _number(self, piece: str) -> int:
+        if piece not in self.numbers:
+            self.numbers[piece] = len(self.weights)
+            self.weights.append(weight(piece))
+        return self.numbers[piece]

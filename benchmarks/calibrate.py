@@ -1,0 +1,172 @@
+"""Fit the ranking's coefficients on the tuning queries, and write them into the package.
+
+    uv run python -m benchmarks.calibrate
+
+Each set is tried whole and as many small catalogues, with and without examples, so that one fit holds for a
+catalogue of any size. A request for a tool that was left out is out of scope.
+"""
+
+import json
+import random
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from agent_reach.config.root import Config
+from agent_reach.selection import scoring
+from agent_reach.selection.evidence import SHORTLIST, SIGNALS, Evidence, gather
+from agent_reach.selection.index import Index
+from agent_reach.selection.indexer import Indexer
+from agent_reach.selection.scoring import Coefficients, choice_terms, presence_terms
+from agent_reach.selection.search import request_text
+from benchmarks.sets import DEMO, DataSet, Query, load
+
+FITTED_ON = ("toole", "bfcl", "clinc150", "intents_zh", DEMO)
+EMBEDDERS = {"vectors": None, "words": "lexical"}
+
+EXAMPLE_COUNTS = (0, 1, 2, 5, 10, 100)
+MIXED = None
+"""In place of a count: some tools have examples and some have none."""
+WHOLE = (0, 2, 10, 100, MIXED)
+SMALL_SIZES = (1, 2, 3, 5, 10, 24, 50)
+SMALL_CATALOGUES = 168
+OUT_OF_SCOPE = 0.2
+"""The share of requests that no tool fits, which the probabilities assume."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    evidence: Evidence
+    right: int | None
+    """The right tool's place in the shortlist."""
+    in_scope: bool
+    scene: str
+
+
+def trials(name: str, embedder: str | None) -> list[Trial]:
+    data = load(name)
+    indexer = Indexer(Config(embedder=embedder), threading.Event())
+    for space in indexer.spaces:
+        space.request = cache(space.request)
+    most = max(len(tool.get("examples", ())) for tool in data.tools)
+    counts = [count for count in EXAMPLE_COUNTS if count <= most]
+    whole = {count: indexer.build(data.catalogue(count), {}, [], by_intent=False) for count in counts}
+    entries = {count: {entry.profile.name: entry for entry in whole[count].entries} for count in counts}
+    chance = random.Random(name)
+    found = []
+    for names, count, queries in _catalogues(data, counts, chance):
+        usual = chance.choice(counts[1:] or counts)
+        chosen = [entries[chance.choice([0, usual]) if count is MIXED else count][name] for name in names]
+        index = Index(chosen, indexer.spaces, indexer.vocabulary)
+        scene = f"{'whole' if len(names) == len(data.tools) else len(names)} {count}"
+        found += [_trial(index, query, names, scene) for query in queries]
+    return found
+
+
+def _catalogues(
+    data: DataSet, counts: list[int], chance: random.Random
+) -> Iterator[tuple[list[str], int | None, list[Query]]]:
+    names = [tool["name"] for tool in data.tools]
+    for count in WHOLE:
+        if count in counts or (count is MIXED and len(counts) > 1):
+            yield names, count, _some(data.tuning, 1400 if count in (0, 10) else 500, chance)
+    asked = {gold for query in data.tuning for gold in query.gold}
+    for number in range(min(SMALL_CATALOGUES, len(data.tuning) // 3)):
+        # Real catalogues are about one business, so half of these keep to one group where there are groups.
+        first = chance.choice([tool for tool in data.tools if tool["name"] in asked])
+        near = [tool["name"] for tool in data.tools if number % 2 or tool.get("group") == first.get("group")]
+        others = dict.fromkeys([first["name"], *_some(near, 50, chance), *_some(names, 50, chance)])
+        kept = list(others)[: SMALL_SIZES[number // 2 % len(SMALL_SIZES)]]
+        inside = _some([query for query in data.tuning if set(query.gold) & set(kept)], 12, chance)
+        outside = _some([query for query in data.tuning if not set(query.gold) & set(kept)], 4, chance)
+        yield kept, chance.choice([0, *counts[:-1], MIXED]), inside + outside
+
+
+def _some(items: Sequence, most: int, chance: random.Random) -> list:
+    return chance.sample(items, min(most, len(items)))
+
+
+def _trial(index: Index, query: Query, names: list[str], scene: str) -> Trial:
+    evidence = gather(index, index.request(request_text(query.text)), np.arange(len(names)), limit=1)
+    right = next((n for n, entry in enumerate(evidence.entries) if entry.profile.name in query.gold), None)
+    light = replace(
+        evidence, request=replace(evidence.request, weights=None, vectors=()), entries=[], closeness=[]
+    )
+    return Trial(light, right, any(gold in names for gold in query.gold), scene)
+
+
+def fit(found: Sequence[Trial]) -> Coefficients:
+    choice = _fit_choice([trial for trial in found if trial.right is not None])
+    return Coefficients(choice, _fit_presence(found, choice))
+
+
+def _fit_choice(found: Sequence[Trial]) -> np.ndarray:
+    rows = [choice_terms(trial.evidence).astype(np.float32) for trial in found]
+    terms = np.concatenate(rows)
+    real = np.arange(SHORTLIST) < np.array([len(each) for each in rows])[:, None]
+    right = np.arange(len(found)), np.array([trial.right for trial in found])
+    width = len(SIGNALS) + 1
+    steps = np.eye(terms.shape[1])[: width * len(scoring.KNOTS)]
+    steps = steps[width:] - steps[:-width]
+    # Weights stay small, and close from one knot to the next.
+    penalty = (0.05 * np.eye(terms.shape[1]) + 0.5 * steps.T @ steps) / len(found)
+
+    def loss(weights):
+        scores = np.full(real.shape, -1e9)
+        scores[real] = terms @ weights.astype(np.float32)
+        logs = log_softmax(scores, axis=1)
+        errors = np.exp(logs)
+        errors[right] -= 1
+        slope = errors[real].astype(np.float32) @ terms / len(found)
+        return -logs[right].mean() + weights @ penalty @ weights, slope + 2 * penalty @ weights
+
+    # Being more alike never counts against a candidate, however odd the catalogue.
+    at_knot = [(None if name in ("length", "constant") else 0, None) for name in (*SIGNALS, "constant")]
+    bounds = at_knot * len(scoring.KNOTS)
+    bounds += [(0, None)] * (terms.shape[1] - len(bounds))
+    return _minimise(loss, bounds)
+
+
+def _fit_presence(found: Sequence[Trial], choice: np.ndarray) -> np.ndarray:
+    terms = np.array([presence_terms(t.evidence, choice_terms(t.evidence) @ choice) for t in found])
+    present = np.array([trial.right is not None for trial in found])
+    weight = np.ones(len(found))
+    in_scope = np.array([trial.in_scope for trial in found])
+    sizes = np.array([trial.evidence.candidates for trial in found])
+    for size in np.unique(sizes):
+        inside, outside = (sizes == size) & in_scope, (sizes == size) & ~in_scope
+        if outside.any():
+            weight[outside] = OUT_OF_SCOPE / (1 - OUT_OF_SCOPE) * inside.sum() / outside.sum()
+    weight /= weight.sum()
+
+    def loss(weights):
+        odds = terms @ weights
+        misfit = weight @ np.logaddexp(0, np.where(present, -odds, odds))
+        return misfit + 2e-5 * weights @ weights, (weight * (expit(odds) - present)) @ terms + 4e-5 * weights
+
+    bounds = [(None if name == "length" else 0, None) for name in SIGNALS] * 2
+    return _minimise(loss, bounds + [(None, None)] * (terms.shape[1] - len(bounds)))
+
+
+def _minimise(loss, bounds) -> np.ndarray:
+    options = {"maxiter": 300, "maxcor": 30}
+    return minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options).x.round(3)
+
+
+def write(fits: dict[str, Coefficients]) -> None:
+    plain = {kind: {"choice": f.choice.tolist(), "presence": f.presence.tolist()} for kind, f in fits.items()}
+    scoring.COEFFICIENTS.write_text(json.dumps(plain) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    write(
+        {
+            kind: fit([trial for name in FITTED_ON for trial in trials(name, embedder)])
+            for kind, embedder in EMBEDDERS.items()
+        }
+    )

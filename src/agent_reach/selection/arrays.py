@@ -1,0 +1,30 @@
+"""The few array habits that ranking shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+TINY = 1e-9
+
+
+def unit(vectors: Array) -> Array:
+    """Each vector along the last axis at length 1, as float32. A zero vector stays zero."""
+    vectors = np.asarray(vectors, dtype=np.float32)
+    lengths: Array = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    return vectors / np.maximum(lengths, TINY)[..., None]
+
+
+def offsets(sizes: Array | list[int]) -> Array:
+    """Where each of consecutive runs starts, and last where they end."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+
+
+def largest(values: Array, count: int) -> Array:
+    """The positions of the `count` largest values, largest first. The earlier one wins a tie."""
+    if count >= len(values):
+        return np.argsort(-values, kind="stable")
+    contenders = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return contenders[np.argsort(-values[contenders], kind="stable")[:count]]

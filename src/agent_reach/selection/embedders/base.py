@@ -1,0 +1,22 @@
+"""What ranking needs of an embedding model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from agent_reach.selection.arrays import Array
+
+
+class Embedder(Protocol):
+    """Blocks, and may be called from several threads at once."""
+
+    key: str
+    """Changes whenever the same text could give another vector."""
+
+    def embed(self, texts: Sequence[str]) -> Array:
+        """An array of texts × views × width.
+
+        The first view says what a text is about, and the last how it is worded. Most models have one for both.
+        """
+        ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,117 @@
+"""Builds an int8 ONNX graph from a BERT checkpoint, with no need for torch.
+
+The graph takes one unpadded text, so it has no attention mask. Run as a program, with the checkpoint's
+folder and the file to write.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+
+_FUSED = "com.microsoft"
+_ROWS_AT_ONCE = 16_384
+
+
+def build(checkpoint: Path, target: Path) -> None:
+    """Write the model in the folder `checkpoint` to `target`, and its weights beside it."""
+    config = json.loads((checkpoint / "config.json").read_text(encoding="utf-8"))
+    graph = _Graph(checkpoint / "model.safetensors", epsilon=config["layer_norm_eps"])
+    depth = config["num_hidden_layers"]
+    layers = [graph.embeddings(config["vocab_size"])]
+    for layer in range(depth):
+        layers.append(graph.layer(layers[-1], f"encoder.layer.{layer}", heads=config["num_attention_heads"]))
+    outputs = [graph.output(layers[-1:], "topic"), graph.output(layers[depth // 2 + 1 :], "wording")]
+    model = helper.make_model(
+        helper.make_graph(
+            graph.nodes,
+            "encoder",
+            [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])],
+            outputs,
+            graph.constants,
+        ),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
+        ir_version=9,
+    )
+    # Weights in a file of their own are memory-mapped, so only the words in use take up memory.
+    onnx.save(model, target, save_as_external_data=True, location="weights.bin")
+
+
+def _quantised(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Each row as int8, and its scale."""
+    scales = np.maximum(np.abs(weights).max(axis=1), 1e-8) / 127
+    return np.rint(weights / scales[:, None]).astype(np.int8), scales.astype(np.float32)
+
+
+class _Graph:
+    def __init__(self, weights: Path, *, epsilon: float) -> None:
+        self._weights = weights
+        self._epsilon = epsilon
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def embeddings(self, vocabulary: int) -> str:
+        blocks = (
+            slice(at, min(at + _ROWS_AT_ONCE, vocabulary)) for at in range(0, vocabulary, _ROWS_AT_ONCE)
+        )
+        parts = (_quantised(self._read("embeddings.word_embeddings.weight", rows)) for rows in blocks)
+        table, scales = (np.concatenate(column) for column in zip(*parts, strict=True))
+        words = self._node("Cast", self._node("Gather", table, "input_ids"), to=TensorProto.FLOAT)
+        words = self._node("Mul", words, self._node("Gather", scales[:, None], "input_ids"))
+        places = self._read("embeddings.position_embeddings.weight")
+        places += self._read("embeddings.token_type_embeddings.weight")[0]
+        length = self._node("Shape", "input_ids", start=1)
+        places_used = self._node("Slice", places[None], np.array([0]), length, np.array([1]))
+        return self._normalised(words, places_used, "embeddings.LayerNorm")
+
+    def layer(self, hidden: str, name: str, *, heads: int) -> str:
+        projections = (self._dense(hidden, f"{name}.attention.self.{p}") for p in ("query", "key", "value"))
+        attended = self._node("MultiHeadAttention", *projections, domain=_FUSED, num_heads=heads)
+        attended = self._dense(attended, f"{name}.attention.output.dense")
+        hidden = self._normalised(attended, hidden, f"{name}.attention.output.LayerNorm")
+        wide = self._node("Gelu", self._dense(hidden, f"{name}.intermediate.dense"), domain=_FUSED)
+        return self._normalised(self._dense(wide, f"{name}.output.dense"), hidden, f"{name}.output.LayerNorm")
+
+    def output(self, layers: list[str], name: str) -> onnx.ValueInfoProto:
+        """The mean token of each of `layers`, one to a row."""
+        tokens = self._node("Concat", *layers, axis=0)
+        self.nodes.append(helper.make_node("ReduceMean", [tokens], [name], axes=[1], keepdims=0))
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [len(layers), "width"])
+
+    def _dense(self, value: str, name: str) -> str:
+        weights, scales = _quantised(self._read(f"{name}.weight"))
+        bias = self._read(f"{name}.bias")
+        return self._node("DynamicQuantizeMatMul", value, weights.T, scales, "", bias, domain=_FUSED)
+
+    def _normalised(self, value: str, skipped: str, name: str) -> str:
+        gain, bias = self._read(f"{name}.weight"), self._read(f"{name}.bias")
+        return self._node(
+            "SkipLayerNormalization", value, skipped, gain, bias, domain=_FUSED, epsilon=self._epsilon
+        )
+
+    def _node(
+        self, operator: str, *inputs: str | NDArray[np.generic], domain: str = "", **attributes: float
+    ) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = f"value{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], None, None, domain, None, **attributes))
+        return output
+
+    def _constant(self, array: NDArray[np.generic]) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(array, name))
+        return name
+
+    def _read(self, name: str, rows: slice = slice(None)) -> NDArray[np.float32]:
+        # Opened anew each time, or the whole checkpoint would end up resident.
+        with safe_open(self._weights, "np") as file:
+            return np.array(file.get_slice(name)[rows], dtype=np.float32)
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,95 @@
+"""Finding a model's files: in a folder, in the cache, or on the hub."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from agent_reach.config.embedder import EmbedderConfig
+from agent_reach.model.errors import ReachError
+from agent_reach.model.json import digest
+from agent_reach.selection.embedders.local import LocalEmbedder
+
+MULTILINGUAL = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+)
+ENGLISH = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+
+_GRAPH_VERSION = 1
+"""Raise it when `bert.py` would build another graph."""
+_TOKENIZER = "tokenizer.json"
+_USUAL_FILES = ("onnx/model.onnx", "model.onnx")
+
+
+@cache
+def built(name: str, revision: str, cache_folder: Path) -> LocalEmbedder:
+    """One of the default models, downloaded and converted if need be. A process loads each once."""
+    key = f"{name.rpartition('/')[2]}-{revision[:8]}-{_GRAPH_VERSION}"
+    folder = cache_folder / "models" / key
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                _build(name, revision, folder)
+    return LocalEmbedder(folder / "model.onnx", folder / _TOKENIZER, key=key)
+
+
+def published(config: EmbedderConfig, name: str, folder: Path) -> LocalEmbedder:
+    """A model's own ONNX file, from `folder` if that exists and else from the hub."""
+    choices = (config.file,) if config.file else _USUAL_FILES
+    if folder.is_dir():
+        model = next((folder / file for file in choices if (folder / file).is_file()), None)
+        if model is None:
+            raise ReachError(
+                f"{folder} has no {' or '.join(choices)}. Name its ONNX file as `embedder.file`."
+            )
+        tokenizer = folder / _TOKENIZER
+    else:
+        model = _download(name, config.revision, choices)
+        tokenizer = _download(name, config.revision, [_TOKENIZER])
+    stat = model.stat()
+    key = digest([str(model), stat.st_size, stat.st_mtime_ns, config.pooling])
+    return LocalEmbedder(model, tokenizer, key=key, pooling=config.pooling)
+
+
+def _build(name: str, revision: str, folder: Path) -> None:
+    files = ("config.json", _TOKENIZER, "model.safetensors")
+    checkpoint, *_ = [_download(name, revision, [file]).parent for file in files]
+    # The folder appears only once it is whole, so an interrupted build is never loaded.
+    draft = Path(f"{folder}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    shutil.copyfile(checkpoint / _TOKENIZER, draft / _TOKENIZER)
+    # Converting takes several times the memory that running does, and a process would keep it.
+    command = [sys.executable, "-m", f"{__package__}.bert", str(checkpoint), str(draft / "model.onnx")]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+        raise ReachError(
+            f"The embedding model {name} could not be converted ({cause}). It needs 500 MB of memory and "
+            f"150 MB free in {folder.parent}. `embedder: lexical` needs no model."
+        )
+    draft.rename(folder)
+
+
+def _download(name: str, revision: str | None, choices: Sequence[str]) -> Path:
+    """The first of `choices` that the model has. One that is cached needs no network."""
+    from huggingface_hub import hf_hub_download
+
+    failure: Exception | None = None
+    for cached_only in (True, False):
+        for file in choices:
+            try:
+                return Path(hf_hub_download(name, file, revision=revision, local_files_only=cached_only))
+            except Exception as error:  # The hub lets its HTTP and transfer libraries' errors through.
+                failure = error
+    raise ReachError(
+        f"The embedding model {name} is not a folder here, and its {choices[0]} could not be downloaded "
+        f"({type(failure).__name__}). Set HF_ENDPOINT to a mirror that you can reach, or set `embedder` to a "
+        "local folder that holds model.onnx and tokenizer.json, or set `embedder: lexical` to need no model."
+    ) from failure

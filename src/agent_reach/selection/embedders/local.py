@@ -1,0 +1,66 @@
+"""An ONNX model that runs in this process."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer, Truncation
+
+from agent_reach.model.errors import ReachError
+from agent_reach.selection.arrays import Array, unit
+
+_MAX_TOKENS = 128
+_THREADS = min(4, os.cpu_count() or 1)
+
+
+class LocalEmbedder:
+    """Runs each text alone.
+
+    An int8 model scales a whole batch by its largest value, so in a batch a vector would depend on its
+    neighbours. Alone there is also no padding to pay for, and threads keep the cores busy.
+    """
+
+    def __init__(self, model: Path, tokenizer: Path, *, key: str, pooling: str = "mean") -> None:
+        self.key = key
+        self._pooling = pooling
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        # Without this, int8 products overflow on processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            loaded = Tokenizer.from_file(tokenizer)
+        except Exception as error:  # Neither library's errors share a narrower base.
+            raise ReachError(
+                f"The embedding model {model} or its {tokenizer.name} could not be loaded: {error}. "
+                "If a download was damaged, delete that folder and try again."
+            ) from error
+        loaded.padding = None
+        loaded.truncation = Truncation(max_length=_MAX_TOKENS)
+        self._tokenizer = loaded.compile()
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._has_views = outputs == ["topic", "wording"]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+
+    def embed(self, texts: Sequence[str]) -> Array:
+        if len(texts) == 1:
+            return self._views(texts[0])[None]
+        with ThreadPoolExecutor(_THREADS, "reach-embed") as pool:
+            return np.stack(list(pool.map(self._views, texts)))
+
+    def close(self) -> None:
+        pass
+
+    def _views(self, text: str) -> Array:
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+        feed = {name: known.get(name, np.zeros_like(ids)) for name in self._inputs}
+        if self._has_views:
+            return unit(np.stack([unit(layers).sum(axis=0) for layers in self._session.run(None, feed)]))
+        tokens = np.atleast_2d(self._session.run([self._output], feed)[0][0])
+        return unit(tokens[:1] if self._pooling == "cls" else tokens.mean(axis=0, keepdims=True))

@@ -1,0 +1,95 @@
+"""What is worked out once for a candidate, and kept for as long as its text stays the same."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent_reach.selection.arrays import TINY, Array, unit
+from agent_reach.selection.profiles import Profile, example_text
+from agent_reach.selection.spaces import WORDING, Space
+from agent_reach.selection.words import Vocabulary, is_english, pieces
+
+CARD, GIST, EXAMPLES = 0, 1, 2
+"""The places of a candidate's texts."""
+
+_SATURATION, _LENGTH_SHARE, _USUAL_LENGTH = 1.2, 0.75, 300
+"""BM25's k1 and b. The usual length is fixed, so that one candidate's weights never depend on another."""
+
+
+@dataclass(frozen=True, slots=True)
+class Vectors:
+    """A candidate's texts in one space."""
+
+    rows: Array
+    """Texts × views × width. The row of a text that the model cannot read is zero."""
+    centre: Array
+    """The direction of the gist and the examples together, in each view."""
+    tightness: float
+    """1 where they are all alike, and less the more they vary."""
+    share: float
+    """How many of them the model can read, from 0 to 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    profile: Profile
+    texts: list[str]
+    vectors: tuple[Vectors, ...]
+    pieces: Array
+    """Every piece of every text, once."""
+    strengths: Array
+    """BM25's weight for each of them."""
+    text_pieces: Array
+    """The distinct pieces of the gist, then those of each example."""
+    text_sizes: list[int]
+
+
+def make_entries(
+    changed: Sequence[Profile], replaced: Iterable[Entry], spaces: Sequence[Space], vocabulary: Vocabulary
+) -> list[Entry]:
+    """`replaced` are earlier entries of the same candidates, whose vectors need not be made again."""
+    texts = [profile.texts() for profile in changed]
+    # What users said is kept in memory only, so that erasing it leaves nothing behind.
+    private = {example_text(text) for profile in changed for text in profile.private}
+    earlier = list(replaced)
+    vectors = []
+    for number, space in enumerate(spaces):
+        known = {
+            text: row
+            for entry in earlier
+            for text, row in zip(entry.texts[EXAMPLES:], entry.vectors[number].rows[EXAMPLES:], strict=True)
+        }
+        readings = [_readings(each, space, spaces) for each in texts]
+        missing = {text for each in readings for text in each} - known.keys()
+        known |= space.vectors(missing - private, keep=True) | space.vectors(missing & private, keep=False)
+        vectors.append([_vectors(each, known, space) for each in readings])
+    return [
+        _entry(profile, each, tuple(in_spaces), vocabulary)
+        for profile, each, *in_spaces in zip(changed, texts, *vectors, strict=True)
+    ]
+
+
+def _readings(texts: list[str], space: Space, spaces: Sequence[Space]) -> list[str]:
+    """Two models that both read a definition take one text each, which halves the work at no loss."""
+    if not any(each.english_only for each in spaces) or not is_english(texts[CARD]):
+        return texts
+    return [texts[CARD if space.english_only else GIST]] * EXAMPLES + texts[EXAMPLES:]
+
+
+def _vectors(texts: list[str], known: Mapping[str, Array], space: Space) -> Vectors:
+    rows = np.array([known.get(text, space.blank) for text in texts])
+    read = int(rows[GIST:, WORDING].any(axis=1).sum())
+    total = unit(rows[GIST:]).sum(axis=0)
+    tightness = float(np.linalg.norm(total[WORDING])) / (read + TINY)
+    return Vectors(rows, unit(total), tightness, read / (len(texts) - GIST))
+
+
+def _entry(profile: Profile, texts: list[str], vectors: tuple[Vectors, ...], vocabulary: Vocabulary) -> Entry:
+    card, *others = (vocabulary.add(pieces(text)) for text in texts)
+    every = np.concatenate([card, *others[1:]])
+    distinct, counts = np.unique(every, return_counts=True)
+    damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * len(every) / _USUAL_LENGTH)
+    strengths = (counts / (counts + damping)).astype(np.float32)
+    each = [np.unique(numbers) for numbers in others]
+    return Entry(profile, texts, vectors, distinct, strengths, np.concatenate(each), [len(n) for n in each])

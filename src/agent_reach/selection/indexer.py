@@ -1,0 +1,52 @@
+"""Turns a catalogue into an index, doing again only what changed."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+from agent_reach.config.root import Config
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import ReachError
+from agent_reach.selection.entries import Entry, make_entries
+from agent_reach.selection.index import Index
+from agent_reach.selection.profiles import Profile, profiles
+from agent_reach.selection.spaces import Space, open_spaces
+from agent_reach.selection.words import Vocabulary
+
+_CANDIDATES_AT_ONCE = 64
+
+
+class Indexer:
+    """Builds indexes, on one thread."""
+
+    def __init__(self, config: Config, stopping: threading.Event) -> None:
+        self.spaces: tuple[Space, ...] = open_spaces(config)
+        self._stopping = stopping
+        self.vocabulary = Vocabulary()
+
+    def build(
+        self,
+        catalogue: Catalogue,
+        learned: Mapping[str, Sequence[str]],
+        earlier: Sequence[Index],
+        *,
+        by_intent: bool,
+    ) -> Index:
+        """Whatever an `earlier` index holds for an unchanged candidate is used again."""
+        wanted = profiles(catalogue, learned, by_intent=by_intent)
+        known = [{entry.profile.name: entry for entry in index.entries} for index in earlier]
+        entries: dict[str, Entry] = {}
+        for each in known:
+            entries |= {p.name: each[p.name] for p in wanted if p.name in each and each[p.name].profile == p}
+        changed: list[Profile] = [profile for profile in wanted if profile.name not in entries]
+        for at in range(0, len(changed), _CANDIDATES_AT_ONCE):
+            if self._stopping.is_set():
+                raise ReachError("The Reach was closed while it was indexing its capabilities.")
+            batch = changed[at : at + _CANDIDATES_AT_ONCE]
+            replaced = [each[profile.name] for profile in batch for each in known if profile.name in each]
+            made = make_entries(batch, replaced, self.spaces, self.vocabulary)
+            entries |= {entry.profile.name: entry for entry in made}
+        return Index([entries[profile.name] for profile in wanted], self.spaces, self.vocabulary)
+
+    def close(self) -> None:
+        for space in self.spaces:
+            space.embedder.close()

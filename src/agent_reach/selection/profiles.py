@@ -1,0 +1,101 @@
+"""The text that stands for each candidate: a capability, or a route's intent."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.route import Route
+from agent_reach.selection.words import is_chinese, spaced, tidy
+
+_MAX_TEXT_CHARS = 1000
+_MAX_CARD_CHARS = 4000
+_MAX_EXAMPLES = 200
+_MAX_DEPTH = 4
+_EXCLUSION = re.compile(
+    r"(?:也?不(?:适用|适合|能用|可用|要用|用)于|请勿用于|不要用来|不负责|不处理)[^。;!\n]*"
+    r"|(?:\b(?:do not|don't|never) (?:use|call)\b(?: (?:it|this|this \w+))? (?:for|to|when|if)"
+    r"|(?:^|(?<=[.;,(] )|(?<=[(\n]))(?:but )?not (?:(?:to be used|meant|intended|suitable) )?for)\b[^.;!\n]*",
+    re.IGNORECASE,
+)
+
+
+class Profile(NamedTuple):
+    """Cheap to make and to compare, so that a new revision can tell which candidates changed."""
+
+    name: str
+    description: str
+    parameters: JsonObject
+    examples: tuple[str, ...]
+    private: tuple[str, ...]
+    """Examples that count like the others and are never quoted."""
+    paths: tuple[str, ...]
+    """The capabilities behind it. A caller who may use one of them may be offered it."""
+
+    def texts(self) -> list[str]:
+        """The card (all that the definition says), the gist (what it is for), and then each example."""
+        # "Not for refunds" would draw requests for refunds.
+        purpose = _EXCLUSION.sub("", tidy(self.description, _MAX_TEXT_CHARS)).strip()
+        heading = tidy(f"{spaced(self.name)}: {purpose}", _MAX_TEXT_CHARS)
+        card = tidy(" ".join([heading, *_parameter_texts(self.parameters, _MAX_DEPTH)]), _MAX_CARD_CHARS)
+        examples = dict.fromkeys(map(example_text, self.examples + self.private))
+        return [card, purpose if is_chinese(purpose) else heading, *[*filter(None, examples)][:_MAX_EXAMPLES]]
+
+
+def example_text(example: str) -> str:
+    return tidy(example, _MAX_TEXT_CHARS)
+
+
+def profiles(catalogue: Catalogue, learned: Mapping[str, Sequence[str]], *, by_intent: bool) -> list[Profile]:
+    """In order of name, so that ties do not depend on the order of registration."""
+    aliases: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for route in catalogue.routes.values():
+        for path in route.primary_paths:
+            aliases[path] += (spaced(route.intent), route.description, *route.aliases)
+    found = {
+        name: Profile(
+            name,
+            capability.description,
+            capability.parameters,
+            capability.examples + aliases.get(name, ()),
+            tuple(learned.get(name, ())),
+            (name,),
+        )
+        for name, capability in catalogue.capabilities.items()
+    }
+    if by_intent:
+        intents = {intent: _intent(route, found) for intent, route in catalogue.routes.items()}
+        found = {name: profile for name, profile in found.items() if name not in aliases} | intents
+    return [found[name] for name in sorted(found)]
+
+
+def _intent(route: Route, capabilities: Mapping[str, Profile]) -> Profile:
+    paths = [capabilities[name] for name in route.primary_paths if name in capabilities]
+    descriptions = [text for text in (route.description, *(path.description for path in paths)) if text]
+    others = [_EXCLUSION.sub("", tidy(text, _MAX_TEXT_CHARS)) for text in descriptions[1:]]
+    # A caller may be allowed one path and not another, so no path's own text is quoted.
+    private = [*others, *(text for path in paths for text in path.examples + path.private)]
+    return Profile(
+        route.intent,
+        descriptions[0] if descriptions else "",
+        paths[0].parameters if paths else {},
+        route.aliases,
+        tuple(private),
+        tuple(path.name for path in paths),
+    )
+
+
+def _parameter_texts(schema: Json, depth: int) -> Iterator[str]:
+    if not isinstance(schema, dict) or depth < 0:
+        return
+    if isinstance(description := schema.get("description"), str):
+        yield description
+    if isinstance(choices := schema.get("enum"), list):
+        yield from (choice for choice in choices if isinstance(choice, str))
+    if isinstance(properties := schema.get("properties"), dict):
+        for name, inner in properties.items():
+            yield spaced(name)
+            yield from _parameter_texts(inner, depth - 1)
+    yield from _parameter_texts(schema.get("items"), depth - 1)

@@ -1,0 +1,72 @@
+"""The two questions that an index answers. Both block, so they run on a worker thread."""
+
+import numpy as np
+from scipy import sparse
+
+from agent_reach.selection.arrays import TINY, largest, unit
+from agent_reach.selection.entries import GIST
+from agent_reach.selection.evidence import gather, text_matrix
+from agent_reach.selection.index import Index
+from agent_reach.selection.ranking import Match, Ranking
+from agent_reach.selection.reasons import FAR_DOWN, reasons
+from agent_reach.selection.scoring import offer, shipped
+from agent_reach.selection.spaces import TOPIC
+from agent_reach.selection.words import tidy
+
+_MAX_REQUEST_CHARS = 2000
+_ROWS_AT_ONCE = 256
+_MOST_LOOKALIKES = 3
+_ALIKE = 0.7
+
+
+def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, explain: bool) -> Ranking:
+    permitted = index.permitted(among)
+    if not len(permitted):
+        return Ranking((), 0)
+    evidence = gather(index, index.request(request_text(utterance)), permitted, limit=limit)
+    coefficients = shipped()["vectors" if index.spaces else "words"]
+    scores = coefficients.scores(evidence)
+    probabilities = coefficients.probabilities(evidence, scores)
+    matches = [
+        Match(
+            evidence.entries[place].profile.name,
+            float(probabilities[place]),
+            float(scores[place]),
+            reasons(evidence, place) if explain else (),
+        )
+        for place in largest(scores, limit)
+    ]
+    lowest = float(scores.min())
+    matches += [
+        Match(entry.profile.name, 0.0, lowest, FAR_DOWN if explain else ()) for entry in evidence.rest
+    ]
+    return Ranking(tuple(matches), min(offer(scores), len(permitted)))
+
+
+def request_text(utterance: str) -> str:
+    """A long request keeps its two ends: the question usually comes before or after what was pasted."""
+    if len(utterance) > _MAX_REQUEST_CHARS:
+        half = _MAX_REQUEST_CHARS // 2
+        utterance = f"{utterance[: half - 1]} {utterance[-half:]}"
+    return tidy(utterance, _MAX_REQUEST_CHARS)
+
+
+def lookalikes(index: Index) -> list[tuple[str, str, float]]:
+    """Pairs whose descriptions are alike, from 0 to 1 and most alike first. Each candidate adds only a few."""
+    entries = index.entries
+    words = text_matrix(index, entries, each=1)
+    transposed = sparse.csr_array(words.T)
+    topics = unit(np.array([e.vectors[0].rows[GIST, TOPIC] for e in entries])) if index.spaces else None
+    pairs = []
+    for start in range(0, len(entries), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        likeness = (words[rows] @ transposed).toarray()
+        if topics is not None:
+            likeness = np.maximum(likeness, 0.3 * likeness + 0.7 * (topics[rows] @ topics.T))
+        for first, row in enumerate(likeness, start):
+            later = first + 1 + np.flatnonzero(row[first + 1 :] >= _ALIKE - TINY)
+            pairs += [
+                (entries[first].profile.name, entries[second].profile.name, round(float(row[second]), 3))
+                for second in later[largest(row[later], _MOST_LOOKALIKES)]
+            ]
+    return sorted(pairs, key=lambda pair: -pair[2])
