@@ -27,7 +27,7 @@ def loads_in_steps(text: str) -> Json:
 
 def _load(raw: bytes | msgspec.Raw, splits: int) -> Json:
     if len(raw) >= _STEP_BYTES and splits:
-        opening = memoryview(raw)[:1]
+        opening = bytes(memoryview(raw)[:1])
         if opening == b"{":
             return {key: _load(member, splits - 1) for key, member in _members(raw).items()}
         if opening == b"[":

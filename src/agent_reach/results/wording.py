@@ -95,7 +95,7 @@ def unanswered(call: Call, outcome: Outcome, data: Json, hider: Hider, room: int
     if data in (None, "", {}, []) or (isinstance(data, str) and outcome.refusal):
         return text
     label = f" {_DETAILS(language)}"
-    details = _details(call, outcome, parsed(data), hider, room - len(text) - len(label))
+    details = _details(outcome, parsed(data), room - len(text) - len(label))
     return f"{text}{label}{details}" if details else text
 
 
@@ -113,7 +113,7 @@ def _refusal(call: Call, outcome: Outcome, refusal: str, hider: Hider, room: int
     return _DECLINED(language, words=_QUOTED(language, words=words) if words else "")
 
 
-def _details(call: Call, outcome: Outcome, data: Json, hider: Hider, room: int) -> str:
+def _details(outcome: Outcome, data: Json, room: int) -> str:
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if value not in (None, outcome.refusal)}
     if not data or (outcome.refusal and parsed(outcome.refusal) == outcome.data):
@@ -121,8 +121,7 @@ def _details(call: Call, outcome: Outcome, data: Json, hider: Hider, room: int) 
     part = abridge(_glimpse(data, room), room - 1)
     if not part or not part.value:
         return ""
-    # An error body often quotes, in its message, a value that it also holds in a hidden field.
-    details = hider.text(dumps(part.value), [outcome.data, call.arguments])
+    details = dumps(part.value)
     return clipped(f"{details}…" if part.left_out else details, room)
 
 
