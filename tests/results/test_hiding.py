@@ -1,0 +1,136 @@
+import copy
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_reach.model.shaping import Hiding
+from agent_reach.results.hiding import Hider
+from agent_reach.results.masks import masked_text
+
+
+def hider(**fields):
+    return Hider(Hiding(**fields))
+
+
+def test_a_hider_with_no_fields_is_false():
+    assert not hider()
+    assert hider(rules_only="a")
+
+
+@pytest.mark.parametrize(
+    ("path", "data", "shown"),
+    [
+        ("id_card", {"a": [{"IdCard": 1, "id-card": 2, "id": 3}]}, {"a": [{"id": 3}]}),
+        ("*_token", {"accessToken": 1, "tokens": 2}, {"tokens": 2}),
+        ("buyer.tel", {"buyer": [{"tel": 1}], "shop": {"tel": 2}}, {"buyer": [{}], "shop": {"tel": 2}}),
+        ("buyer.tel", {"data": {"buyer": {"tel": 1}}, "buyer.tel": 1}, {"data": {"buyer": {}}}),
+        ("$.id", {"id": 1, "item": {"id": 2}}, {"item": {"id": 2}}),
+        ("cards.*.cvv", {"cards": {"c1": {"cvv": 1}}, "cvv": 2}, {"cards": {"c1": {}}, "cvv": 2}),
+        ("cards.*.cvv", {"cards": [{"cvv": 1}]}, {"cards": [{}]}),
+        ("cards[].cvv", {"cards": [[{"cvv": 1}]]}, {"cards": [[{}]]}),
+        ("rows[0]", {"rows": [1, 2]}, {"rows": [2]}),
+        ("手机号", {"text": json.dumps({"手机号": 1, "a": 2})}, {"text": '{"a":2}'}),
+        ("tel", {"text": '{ "a": "tel" }', "at": "10:30"}, {"text": '{ "a": "tel" }', "at": "10:30"}),
+    ],
+)
+def test_fields_are_found_by_name_or_path(path, data, shown):
+    assert hider(hide=path).value(data) == shown
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("13812345678", "138****5678"),
+        (13812345678, "138****5678"),
+        ("ada@example.com", "a***@example.com"),
+        ("张三", "张*"),
+        ("7", "*"),
+        (None, None),
+        (["13812345678"], ["138****5678"]),
+        ({"home": "6222021234567890", "pin": 1234}, {"home": "622****7890"}),
+    ],
+)
+def test_masks(value, shown):
+    assert hider(mask="contact", hide="contact.pin").value({"contact": value}) == {"contact": shown}
+
+
+@given(st.text("ab@.1*", min_size=1, max_size=14))
+def test_masking_twice_is_masking_once(text):
+    assert masked_text(masked_text(text)) == masked_text(text)
+
+
+def test_rules_read_only_what_is_kept_for_them():
+    data, both = {"risk": 9, "phone": 1}, hider(rules_only="risk", hide="phone")
+    assert (both.value(data), both.value(data, for_rules=True)) == ({}, {"risk": 9})
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ('bad: {"phone": "S \\" S", "n": 1}', 'bad: {"phone": "[hidden]", "n": 1}'),
+        ('bad: "{\\"phone\\":\\"S\\",\\"n\\":1}"', 'bad: "{\\"phone\\":\\"[hidden]\\",\\"n\\":1}"'),
+        ("KeyError in {'Phone': {'a': ['}S']}, 'n': 1}", "KeyError in {'Phone': [hidden], 'n': 1}"),
+        ("User(phone=Tel(a='S', b='S'), n=1)", "User(phone=[hidden], n=1)"),
+        ("GET /u?phone=S&n=1", "GET /u?phone=[hidden]&n=1"),
+        ("phone=13812345678 is not registered", "phone=[hidden] is not registered"),
+        ("phone: 138 1234 5678, 13912345678 failed", "phone: [hidden] failed"),
+        ("**Phone:** 12 S Road, S\nCity: Wuxi", "**Phone:** [hidden]\nCity: Wuxi"),
+        ("phone:\n  home: S\nn: 1", "phone:[hidden]\nn: 1"),
+        ("<u><phone a='1'>S</phone></u>", "<u><phone a='1'>[hidden]</phone></u>"),
+        ('cut off: {"phone": "S', 'cut off: {"phone": "[hidden]'),
+        ("用户的手机号：13812345678，已注销", "用户的手机号：138****5678，已注销"),
+        ('bad: {"\\u624b\\u673a\\u53f7": 13812345678}', 'bad: {"\\u624b\\u673a\\u53f7": 138****5678}'),
+        ("microphone: on; the phone is off", "microphone: on; the phone is off"),
+    ],
+)
+def test_fields_are_found_in_prose(text, shown):
+    both = hider(hide="phone", mask="手机号")
+    assert both.text(text) == shown
+    assert both.value([text]) == [shown]
+
+
+def test_a_hidden_value_is_found_without_its_name():
+    source = {"user": {"email": "ada@example.com", "phone": 13812345678, "age": 42}}
+    text = "13812345678 (42) is ada@example.com, or /u/ada%40example.com, in 1420"
+    shown = hider(hide=["email", "age"], mask="phone").text(text, source)
+    assert shown == "138****5678 ([hidden]) is [hidden], or /u/[hidden], in 1420"
+
+
+def test_what_is_too_deep_to_search_is_hidden():
+    data = {"phone": "MARKER"}
+    for _ in range(600):
+        data = [data]
+    assert "MARKER" not in json.dumps(hider(hide="phone").value(data))
+
+
+def wrappers(inner):
+    return st.one_of(
+        st.builds(lambda value: [1, value], inner),
+        st.builds(lambda key, value: {key: value, "n": 1}, st.sampled_from(["a", "data", "名"]), inner),
+        st.builds(json.dumps, inner.filter(lambda value: not isinstance(value, str))),
+    )
+
+
+SECRETS = st.sampled_from(["MARKER", "a, 'MARKER' \"MARKER\"", ["MARKER"], {"x": "} MARKER"}])
+PLANTED = st.builds(lambda key, value: {key: value}, st.sampled_from(["id_card", "idCard"]), SECRETS)
+
+
+@given(st.recursive(PLANTED, wrappers, max_leaves=4))
+def test_a_hidden_value_is_gone_however_it_is_wrapped(data):
+    before = copy.deepcopy(data)
+    assert "MARKER" not in json.dumps(hider(hide="id_card").value(data))
+    assert data == before
+
+
+@given(PLANTED, st.sampled_from([json.dumps, repr, lambda value: json.dumps(value, indent=2)]))
+def test_a_hidden_value_is_gone_from_a_message_that_quotes_its_record(record, written):
+    assert "MARKER" not in hider(hide="id_card").text(f"failed on {written(record)}, sorry")
+
+
+def test_fields_are_found_anywhere_in_a_very_long_string():
+    rows = [{"id": number, "phone": "MARKER"} for number in range(30_000)]
+    assert json.loads(hider(hide="phone").value(json.dumps({"rows": rows})))["rows"][-1] == {"id": 29_999}
+    for padding in range(199_994, 200_001):
+        assert "MARKER" not in hider(hide="phone").value(" " * padding + "phone=MARKER")
