@@ -147,12 +147,12 @@ class Inbox:
         return await self.result(scope, case.id)
 
     async def _find(self, result_id: str, approval: Approval | None, scope: Scope) -> StoredCall | None:
-        """The ledger has the last word on a write, and a job knows more while it runs."""
+        """A job knows more than the ledger, and the ledger more than the approval that started a write."""
         if approval and approval.outcome and approval.outcome.get("id", result_id) != result_id:
             result_id = approval.outcome["id"]  # It turned out to repeat an earlier write.
-        write = await self.settlement.store.get(result_id)
-        found = None if write and write.state is not WriteState.WAITING else await self.jobs.find(result_id)
-        found = found or (write and _stored_write(write))
+        found = await self.jobs.find(result_id)
+        if found is None and (write := await self.settlement.store.get(result_id)):
+            found = _stored_write(write)
         if approval:
             outcome = (
                 found.outcome if found else approvals.outcome_of(approval, scope.language, self.clock.now())

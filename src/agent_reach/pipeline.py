@@ -15,7 +15,7 @@ from agent_reach.model.json import JsonObject
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Result, Status
 from agent_reach.policy.roles import Roles
-from agent_reach.records.calls import complete
+from agent_reach.records.calls import complete, note_shown
 from agent_reach.records.recorder import Recorder
 from agent_reach.resilience.failures import failure, unknown_outcome
 from agent_reach.resolving import resolve, stand_in, unknown_tool
@@ -91,7 +91,7 @@ class Pipeline:
             call.task.observe(call, outcome)
         try:
             result = await self._shaper.shape(call, outcome, hider)
-            call.trace.detail["text"] = result.text
+            note_shown(call, result)
         finally:
             self._record(call, outcome, started)
         if call.parent is None:

@@ -29,6 +29,7 @@ from agent_reach.policy.decisions import Decisions
 from agent_reach.policy.quotas import QuotaStage
 from agent_reach.policy.roles import Roles
 from agent_reach.policy.rules import RuleStage
+from agent_reach.records.history import History
 from agent_reach.records.recorder import Recorder
 from agent_reach.registry.registry import Registry
 from agent_reach.resilience.attempts import Attempts
@@ -73,7 +74,9 @@ class Runtime:
             source.load()
 
     def catalogue(self) -> Catalogue:
-        return self.registry.catalogue
+        catalogue = self.registry.catalogue
+        catalogue.derived(self.executors.allow_upstreams)
+        return catalogue
 
     def problems(self) -> list[Problem]:
         """What is defined but cannot work as it stands."""
@@ -94,7 +97,6 @@ class Runtime:
             await self.database.open()
             self.is_open = True
             await asyncio.gather(*(source.start() for source in self.sources.values()))
-            self.catalogue().derived(self.executors.allow_upstreams)
         except BaseException:
             await self.aclose()
             raise
@@ -109,13 +111,14 @@ class Runtime:
         self.values = Values(self.database, self.clock)
         self.counters = MemoryCounters(self.clock)
         self.recorder = Recorder(TraceStore(self.database, self.registry.secrets), self.clock)
+        self.history = History(self.recorder)
 
     def _build_backends(self) -> None:
         config, clock, secrets = self.config, self.clock, self.registry.secrets
         egress = Egress(config)
         self.pool = HttpPool(config, egress, clock)
         self.keyring = Keyring(config, secrets, self.values, clock, self.pool)
-        self.outbox = Outbox(config, self.database, self.pool, self.roles, secrets, clock)
+        self.outbox = Outbox(config, self.values, self.pool, self.roles, secrets, clock)
         self.services = SourceServices(
             config, secrets, clock, self.values, egress, self.pool, self.keyring, self._publish
         )
@@ -146,7 +149,7 @@ class Runtime:
         self.ledger = Ledger(writes, self.settlement, config.resilience, clock)
         self.decisions = Decisions(approvals, roles, subcalls, self.settlement, catalogue, clock)
         self.handoffs = Handoffs(self.database, self.outbox, roles, clock)
-        self.jobs = Jobs(self.services, subcalls, self.settlement, catalogue)
+        self.jobs = Jobs(self.services, subcalls, self.settlement, catalogue, self.recorder)
         self.pipeline.stages = Stages(
             authorise=Authorise(roles),
             quotas=QuotaStage(config.quotas, self.counters),

@@ -14,6 +14,7 @@ from agent_reach.model.phrases import Language, language_of
 from agent_reach.model.result import Result
 from agent_reach.resolving import resolve
 from agent_reach.results.handles import READ_RESULT_TOOL
+from agent_reach.routing.decision import Decision
 from agent_reach.selection.offers import FIND_TOOLS_TOOL
 from agent_reach.selection.tool_list import ToolList
 from agent_reach.stores.traces import storable
@@ -148,6 +149,26 @@ class Session:
             yield
         finally:
             enclosure.reset(token)
+
+    async def route(
+        self, utterance: str, execute: bool = True, *, deadline_ms: float | None = None
+    ) -> Decision:
+        """Choose a capability with no model, and run it if it is a read. `execute=False` only decides."""
+        self.turn(utterance)
+        with self.deadline(deadline_ms):
+            return await self.runtime().router.route(self.scope, utterance, execute=execute)
+
+    async def confirm(self, decision: Decision) -> Result:
+        """Run what a `confirm` decision proposed, now that the user has agreed."""
+        return await self.runtime().router.confirm(self.scope, decision)
+
+    async def learn(self, result: Result) -> bool:
+        """Say that the user confirmed this result as the answer to their last words, which become an example."""
+        return await self.runtime().router.learning.confirm(self.scope, result)
+
+    async def forget(self) -> None:
+        """Erase what is remembered of this user, and the examples learned from their words."""
+        await self.runtime().router.forget(self.caller)
 
     async def result(self, id: str) -> Result:
         """The present state of an approval, a job, a write or a handoff, from any process."""

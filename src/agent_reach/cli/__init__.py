@@ -7,7 +7,29 @@ from importlib import import_module
 
 import typer
 
-_COMMANDS = ("demo", "init", "import_", "check", "find", "call", "result", "approvals", "writes", "sources")
+_COMMANDS = (
+    "demo",
+    "init",
+    "import_",
+    "check",
+    "find",
+    "call",
+    "route",
+    "chat",
+    "result",
+    "approvals",
+    "writes",
+    "sources",
+    "serve",
+    "keys",
+    "publish",
+    "state",
+    "why",
+    "replay",
+    "eval_",
+    "tune",
+    "examples",
+)
 
 
 def build() -> typer.Typer:

@@ -19,6 +19,9 @@ def call(
         typer.Argument(help="A JSON object, name=value pairs, or - to read JSON from stdin."),
     ] = None,
     repeat: Annotated[bool, typer.Option("--repeat", help="Send a write even if it was just sent.")] = False,
+    wait: Annotated[
+        bool, typer.Option(help="Wait for a job to end. One that runs in this process ends with it.")
+    ] = True,
     deadline_ms: Annotated[int | None, typer.Option(min=1, help="Give up after this long.")] = None,
     user: common.UserOption = None,
     tenant: common.TenantOption = None,
@@ -38,7 +41,13 @@ def call(
 
     async def work(reach: "Reach") -> "Result":
         session = common.local_session(reach, user, tenant, role, scene=scene, id=session_id)
-        return await session.call(common.typed(name), sent, deadline_ms=deadline_ms, repeat=repeat)
+        result = await session.call(common.typed(name), sent, deadline_ms=deadline_ms, repeat=repeat)
+        if wait and result.status == "running":
+            typer.echo(f"Waiting for job {result.id}.", err=True)
+        while wait and result.status == "running":
+            await reach.runtime.clock.sleep(0.25)
+            result = await session.result(result.id)
+        return result
 
     common.print_result(common.run(config, work), as_json)
 

@@ -10,8 +10,11 @@ from agent_reach.config.agent import ModelConfig, TaskLimits
 from agent_reach.config.credentials import Credential
 from agent_reach.config.defaults import Defaults, Limits
 from agent_reach.config.embedder import EmbedderConfig
+from agent_reach.config.gateway import GatewayConfig
 from agent_reach.config.notices import Notices
 from agent_reach.config.policy import Local, Quotas, Role, Tenant
+from agent_reach.config.publishing import Publishing
+from agent_reach.config.records import Records
 from agent_reach.config.resilience import Resilience
 from agent_reach.config.routing import Routing
 from agent_reach.config.sources import SourceConfig
@@ -42,6 +45,8 @@ class Config(Frozen):
     """Where relative paths start: the folder of `reach.yaml`."""
     state: PathText = ".reach/state.db"
     """A SQLite file, or `postgresql://…`."""
+    redis: str | None = Field(None, repr=False)
+    """Only for several processes, which then share quotas, slots, breakers and the cache."""
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     """For dates such as "yesterday". By default, the machine's."""
     language: Language | None = None
@@ -72,6 +77,9 @@ class Config(Frozen):
     workers: Workers = Field(default_factory=Workers)
     routing: Routing = Field(default_factory=Routing)
     task: TaskLimits = Field(default_factory=TaskLimits)
+    gateway: GatewayConfig = Field(default_factory=GatewayConfig)
+    publishing: Publishing = Field(default_factory=Publishing)
+    records: Records = Field(default_factory=Records)
 
     def path(self, written: str) -> Path:
         return self.root / Path(written).expanduser()

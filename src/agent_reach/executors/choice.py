@@ -34,7 +34,6 @@ class Executors:
 
     def of(self, call: Call) -> Executor:
         capability, services = call.capability, self._services
-        call.catalogue.derived(self.allow_upstreams)
         if handler := call.catalogue.handlers.get(capability.name) or self._builtins.get(capability.name):
             return PythonExecutor(handler, self._threads, self._session_of)
         if capability.executor and capability.isolation == "none":

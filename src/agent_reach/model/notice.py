@@ -5,10 +5,12 @@ from typing import Literal
 
 from agent_reach.model.json import JsonObject
 
+NoticeKind = Literal["approval", "handoff", "outcome_unknown", "alert"]
+
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    kind: Literal["approval", "handoff", "outcome_unknown", "alert"]
+    kind: NoticeKind
     id: str
     """Of the approval, case or write."""
     tenant: str

@@ -5,13 +5,16 @@ import logging
 from agent_reach.call import Call, Outcome, Purpose
 from agent_reach.model.errors import FaultKind
 from agent_reach.model.json import Json, plain
+from agent_reach.model.result import Result
 from agent_reach.model.trace import Trace
+from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
 
 logger = logging.getLogger(__name__)
 
 _DEVELOPERS_FAULTS = frozenset({FaultKind.CRASH, FaultKind.STUMBLE, FaultKind.MISCONFIGURED})
 _LONGEST_TEXT = 32_000
+_KEPT_DATA_CHARS = 8_000
 
 
 def complete(call: Call, outcome: Outcome, hider: Hider) -> Trace:
@@ -39,6 +42,15 @@ def complete(call: Call, outcome: Outcome, hider: Hider) -> Trace:
             if attempt["fault"] in _DEVELOPERS_FAULTS:
                 logger.warning("%s failed (trace %s): %s", trace.capability, trace.id, attempt["detail"])
     return trace
+
+
+def note_shown(call: Call, result: Result) -> None:
+    """Exactly what the model saw, and the data too where that text is not simply its JSON."""
+    call.trace.detail["text"] = result.text
+    reworded = call.capability.result or result.handle or call.repairs or call.warnings
+    if reworded and result.ok and (kept := abridge(result.data, _KEPT_DATA_CHARS)):
+        # A copy, because the caller may change its own before the trace is stored.
+        call.trace.detail["data"] = plain(kept.value)
 
 
 def _as_sent(sent: object, hider: Hider) -> Json:

@@ -8,7 +8,6 @@ from agent_reach.config.defaults import Defaults
 from agent_reach.model.capability import FIND_TOOLS, Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.json import JsonObject
-from agent_reach.model.shaping import ResultSpec
 from agent_reach.policy.roles import Roles
 from agent_reach.selection.budget import fit
 from agent_reach.selection.ranking import Ranking
@@ -29,8 +28,6 @@ FIND_TOOLS_TOOL = Capability(
     # The first search may have to download the model.
     timeout_ms=300_000,
     retries=0,
-    # The token budget bounds it, and a schema must not be cut.
-    result=ResultSpec(max_chars=1_000_000),
 )
 
 

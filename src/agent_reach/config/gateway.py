@@ -1,0 +1,7 @@
+"""The `gateway` section."""
+
+from agent_reach.model.frozen import Frozen
+
+
+class GatewayConfig(Frozen):
+    pass

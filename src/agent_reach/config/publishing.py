@@ -1,0 +1,7 @@
+"""The `publishing` section."""
+
+from agent_reach.model.frozen import Frozen
+
+
+class Publishing(Frozen):
+    pass

@@ -1,0 +1,7 @@
+"""The `records` section."""
+
+from agent_reach.model.frozen import Frozen
+
+
+class Records(Frozen):
+    pass

@@ -1,0 +1,61 @@
+"""What a conversation has said and done. Its traces already hold that, so a call pays nothing more for it."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from sqlalchemy import select
+
+from agent_reach.call import Scope
+from agent_reach.model.json import Json, JsonObject, loads
+from agent_reach.model.result import ANSWERED
+from agent_reach.model.trace import Trace
+from agent_reach.records.recorder import Recorder
+from agent_reach.stores.tables.traces import traces
+
+_SEARCHED = 2000
+"""Of the user's latest traces, so that the cost does not grow with the table."""
+
+
+@dataclass(frozen=True, slots=True)
+class PastStep:
+    """A call that was answered, as its caller saw it: hidden fields are gone."""
+
+    id: str
+    capability: str
+    arguments: JsonObject
+    data: Json
+    at: float
+    call_id: str | None
+
+
+class History:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    async def steps(self, scope: Scope, *, limit: int = 20) -> list[PastStep]:
+        """Newest first. Those made under another role are left out, since it may have seen more."""
+        caller = scope.caller
+        latest = select(traces.c.seq).where(traces.c.user == caller.user).order_by(traces.c.at.desc())
+        await self._recorder.flush()
+        found = await self._recorder.store.where(
+            traces.c.seq.in_(latest.limit(_SEARCHED)),
+            traces.c.tenant == caller.tenant,
+            traces.c.session == scope.conversation,
+            traces.c.role == caller.role,
+            traces.c.kind == "call",
+            traces.c.status.in_(ANSWERED),
+            limit=4 * limit,
+        )
+        # Lookups, fallbacks and a handler's own calls were never shown to the caller.
+        shown = (trace for trace in found if "text" in trace.detail and "purpose" not in trace.detail)
+        return [_step(trace) for trace in islice(shown, limit)]
+
+
+def _step(trace: Trace) -> PastStep:
+    detail = trace.detail
+    try:
+        data = detail["data"] if "data" in detail else loads(detail["text"])
+    except ValueError:
+        data = detail["text"]
+    arguments = detail["arguments"] if isinstance(detail["arguments"], dict) else {}
+    return PastStep(trace.id, trace.capability or "", arguments, data, trace.at, detail.get("call_id"))

@@ -1,0 +1,1 @@
+"""Choosing a capability for a request with no model."""

@@ -1,0 +1,47 @@
+"""What the router decides."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from agent_reach.model.json import JsonObject
+from agent_reach.model.result import Result
+
+
+class Action(StrEnum):
+    EXECUTE = "execute"
+    CONFIRM = "confirm"
+    """A write. It runs when the user agrees."""
+    CLARIFY = "clarify"
+    FALLBACK = "fallback"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    capability: str
+    intent: str
+    match: float
+    context: float
+    health: float
+    score: float
+    """The reach score: match × context × health."""
+    missing: tuple[str, ...] = ()
+    """Required fields with no value, or with more than one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    action: Action
+    capability: str | None
+    """The best candidate, whatever the action. None only when the caller may use nothing."""
+    score: float
+    candidates: tuple[Candidate, ...]
+    threshold: float
+    reason: str
+    """Why this action, as one of the words in docs/routing.md."""
+    trace_id: str
+    question: str | None = None
+    """For the user, with `clarify` and `confirm`."""
+    arguments: JsonObject = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    """Where each argument came from."""
+    result: Result | None = None
