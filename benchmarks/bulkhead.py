@@ -7,6 +7,7 @@ import asyncio
 import statistics
 import time
 from contextlib import asynccontextmanager
+from itertools import product
 from tempfile import TemporaryDirectory
 
 from aiohttp import web
@@ -53,7 +54,7 @@ async def p99_ms(session):
 async def beside_hung_calls():
     """The healthy capability's p99 alone, and then while every call to the other hangs."""
     async with two_backends() as (session, proxy):
-        await p99_ms(session)
+        await p99_ms(session)  # Warms up.
         usual = await p99_ms(session)
         proxy.faults = Faults.always(Hang())
         hung = [asyncio.ensure_future(session.call("sick", {"n": n})) for n in range(CALLS)]
@@ -68,9 +69,11 @@ async def beside_hung_calls():
     return usual, beside
 
 
-async def against_a_dead_backend(callers):
+async def against_a_dead_backend(was_healthy, callers):
     """How many requests reach it, and how many seconds after it recovers a call succeeds."""
     async with two_backends() as (session, proxy):
+        for n in range(50 if was_healthy else 0):
+            assert (await session.call("sick", {"n": n})).ok
         dead = proxy.faults = Faults.always(ServerError())
         numbers = iter(range(CALLS))
 
@@ -89,18 +92,14 @@ async def against_a_dead_backend(callers):
 async def main():
     rounds = [await beside_hung_calls() for _ in range(ROUNDS)]
     usual, beside = map(statistics.median, zip(*rounds, strict=True))
-    ratios = sorted(b / u for u, b in rounds)
-    print(
-        f"Healthy p99, median of {ROUNDS} rounds: {usual:.2f} ms alone, {beside:.2f} ms beside {CALLS} hung calls"
-    )
-    print(
-        f"Ratio in a round: median {statistics.median(ratios):.2f}, from {ratios[0]:.2f} to {ratios[-1]:.2f}"
-    )
-    for callers in (1, 16, CALLS):
-        reached, waited_s = await against_a_dead_backend(callers)
-        print(
-            f"Always 500, {CALLS} calls, {callers} at a time: {reached} reached it; used again after {waited_s:.1f} s"
-        )
+    low, *_, high = ratios = sorted(b / u for u, b in rounds)
+    print(f"Healthy p99, median of {ROUNDS} rounds: {usual:.2f} ms alone, {beside:.2f} ms beside hung calls")
+    print(f"Ratio in a round: median {statistics.median(ratios):.2f}, from {low:.2f} to {high:.2f}")
+    cases = list(product((False, True), (1, 16, CALLS)))
+    outcomes = await asyncio.gather(*(against_a_dead_backend(*case) for case in cases))
+    for (was_healthy, callers), (reached, waited_s) in zip(cases, outcomes, strict=True):
+        case = f"500 {'after 50 good calls' if was_healthy else 'from the start'}, {callers} at a time"
+        print(f"{case}: {reached} requests for {CALLS} calls; used again after {waited_s:.1f} s")
 
 
 if __name__ == "__main__":

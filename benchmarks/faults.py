@@ -71,7 +71,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder with db.json and tasks.json")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument(
-        "--at-once", type=int, default=4, help="seeds that run side by side; a run mostly waits"
+        "--at-once", type=int, default=10, help="seeds that run side by side; a run mostly waits"
     )
     parser.add_argument("--only", nargs="*", choices=HELP, default=list(HELP), help="what the backend offers")
     parser.add_argument("--fastmcp", metavar="PYTHON", help="the interpreter of an environment with fastmcp")

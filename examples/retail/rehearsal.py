@@ -1,6 +1,6 @@
 """The tasks again, with a faulty network, a product that gets killed, and a caller that repeats blindly.
 
-Every wait is scaled down so that a run takes seconds. Customers call at the same time, each one's tasks in turn.
+Waits are scaled down. Customers call at the same time, and each does their own tasks in turn.
 """
 
 import asyncio

@@ -20,7 +20,7 @@ DESCRIPTION = Path(__file__).with_name("openapi.yaml")
 
 @dataclass(frozen=True)
 class Entry:
-    """A write request that reached the commit point. The store refuses or absorbs most repeats; this hides none."""
+    """A write request that reached the commit point, even a repeat that the store refused or absorbed."""
 
     tool: str
     arguments: dict

@@ -1,4 +1,4 @@
-"""The tasks of tau2-bench's retail domain, each with its customer and the outcome of calling the service directly."""
+"""The retail tasks of tau2-bench, each with its customer and the outcome of direct calls."""
 
 import json
 import re

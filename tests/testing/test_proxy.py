@@ -104,6 +104,18 @@ async def test_hung_requests_do_not_keep_the_proxy_open(backend, client):
         await call
 
 
+async def test_a_hung_request_whose_caller_left_ends_with_the_proxy(backend, client):
+    before = asyncio.all_tasks()
+    async with FaultProxy(backend.url, Faults(Hang())) as proxy:
+        call = asyncio.ensure_future(client.post(proxy.url))
+        while not proxy.faults.requests:
+            await asyncio.sleep(0.005)
+        call.cancel()
+        await asyncio.sleep(0.02)
+    await asyncio.sleep(0)
+    assert asyncio.all_tasks() == before
+
+
 async def test_only_the_chosen_requests_are_faulted_until_the_outage_ends(backend, client):
     async with FaultProxy(
         backend.url, Faults.always(ServerError()), only=lambda method, _: method == "POST"

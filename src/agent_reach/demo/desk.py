@@ -20,7 +20,7 @@ _WRITTEN_ADDRESS = "http://127.0.0.1:8780"
 _ZONE = ZoneInfo("Asia/Shanghai")
 
 _ENGLISH_TEMPLATES = {
-    "logistics.track": "Order {order_no} ({item}) is with {carrier} at {position}. Delivery date: {arrives_on}.",
+    "logistics.track": "Order {order_no} ({item}) is at {position}, sent by {carrier} for {arrives_on}.",
     "refund.create": "Refunded {amount} yuan on order {order_no}. The refund number is {refund_no}.",
     "account.points": "You are a {level} member with {points} points, which expire on {expires_on}.",
 }

@@ -17,7 +17,8 @@ _TITLE = Phrase("Agent-Reach at a help desk", "Agent-Reach 客服演示")
 _INTRODUCTION = Phrase(
     "The shop is invented and the model's calls are scripted. Everything else is real: HTTP on this "
     "machine, and the answers. --json shows each exactly as a model reads it.",
-    "商店数据是虚构的，模型的调用是预先写好的脚本。其余都是真实运行：本机 HTTP 请求和每条结果。加 --json 可查看模型读到的原文。",
+    "商店数据是虚构的，模型的调用是预先写好的脚本。其余都是真实运行：本机 HTTP 请求和每条结果。"
+    "加 --json 可查看模型读到的原文。",
 )
 _WITHOUT_MODEL = Phrase(
     "The embedding model is not available, so tools are ranked by their words alone (`lexical`).",
@@ -72,7 +73,7 @@ def _text(line: Line, language: Language) -> Text:
 
 
 def _spread(value: Json, language: Language) -> Text:
-    """A model's compact JSON with room to wrap, its notes on lines of their own, and a long list cut short."""
+    """Compact JSON with room to wrap, its notes on lines of their own, and a long list cut short."""
     beside = value if isinstance(value, dict) and "result" in value else {"result": value}
     result, notes = beside.pop("result"), beside.pop("notes", [])
     if isinstance(result, list) and (more := len(result) - _ITEMS_SHOWN) > 0:
