@@ -48,6 +48,7 @@ class HttpWire(httpx2.AsyncBaseTransport):
     async def streams(self) -> AsyncIterator[tuple[Any, Any]]:
         url = self._server.url or ""
         client = httpx2.AsyncClient(transport=self, timeout=None, trust_env=False)
+        client.headers.clear()  # Its defaults would replace the configured `headers`.
         try:
             async with (
                 sse_client(
