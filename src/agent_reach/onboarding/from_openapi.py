@@ -14,7 +14,7 @@ from agent_reach.onboarding.credentials import commonest_way, credential_for
 from agent_reach.onboarding.draft import Draft
 from agent_reach.onboarding.editing import comment, flow
 from agent_reach.onboarding.names import name_from_title
-from agent_reach.onboarding.placeholders import Placeholders, literal
+from agent_reach.onboarding.placeholders import Placeholders
 from agent_reach.sources.openapi.description import Description, mapping, text
 from agent_reach.sources.openapi.importer import Imported, import_description
 from agent_reach.sources.openapi.reading import fetch, read_file
@@ -51,7 +51,7 @@ async def add_openapi(draft: Draft, location: str, *, name: str | None, base_url
             draft.notes.append(f"Calls of `{chosen}` go to {imported.address}")
         lines = [f"openapi: {flow(written)}", _server_line(base_url or imported.address)]
         lines += _credential_lines(draft, chosen, imported) + _envelope_lines(draft, chosen, imported)
-        head = f"{flow(chosen)}:" + (f"  {comment(literal(title[:80]))}" if title else "")
+        head = f"{flow(chosen)}:" + (f"  {comment(title[:80])}" if title else "")
         draft.add_source(chosen, "\n  ".join([head, *lines]) + "\n")
     elif name and draft.editor.get("sources", name, "openapi"):
         draft.editor.replace(["sources", name, "openapi"], written)
@@ -91,8 +91,8 @@ def _written(draft: Draft, location: str, name: str) -> str:
         return written
     path, folder = Path(location).expanduser(), draft.path.absolute().parent
     if path.is_absolute() and not path.is_relative_to(folder):
-        return literal(path.as_posix())
-    return literal(Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix())
+        return path.as_posix()
+    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
 
 
 def _update(draft: Draft, name: str, *, base_url: str | None) -> None:
@@ -108,7 +108,7 @@ def _update(draft: Draft, name: str, *, base_url: str | None) -> None:
 def _server_line(address: str | None) -> str:
     if address is None:
         return '# base_url: "http://127.0.0.1:8000"  # needed, because the description names no server'
-    return f"base_url: {flow(literal(address))}  # where calls and credentials go"
+    return f"base_url: {flow(address)}  # where calls and credentials go"
 
 
 def _credential_lines(draft: Draft, name: str, imported: Imported) -> list[str]:
@@ -140,7 +140,8 @@ def _envelope_lines(draft: Draft, name: str, imported: Imported) -> list[str]:
         meaning = f"success is {'ASSUMED to be ' if envelope.assumed else ''}when {envelope.meaning}"
         if len(imported.envelopes) == 1 and envelope.field not in imported.bare_fields:
             lines += [comment(f"This API reports failure inside a 200; {meaning}.")]
-            lines += [f"success_when: {flow(literal(envelope.rule))}"]
+            # As a CEL escape, a `$` from the description cannot start a variable.
+            lines += ["success_when: " + flow(envelope.rule.replace("$", r"\u0024"))]
             advice = " The description does not say, so check `success_when`." if envelope.assumed else ""
             draft.notes.append(f"`{name}` reports failure inside a 200; {meaning}.{advice}")
         else:

@@ -26,11 +26,6 @@ _VARIABLE = re.compile(r"\$\{(?:(env|input):)?([^{}]*)\}")
 _OURS = re.compile(r"[A-Za-z_]\w*(:-.*)?", re.ASCII)
 
 
-def literal(text: str) -> str:
-    """Text from outside must not read the environment when `reach.yaml` is loaded."""
-    return text.replace("${", "$${")
-
-
 class Placeholders:
     """In `env` and `headers` a value is a secret unless it is plainly a setting. Elsewhere, the reverse."""
 
