@@ -1,9 +1,9 @@
 """Puts the parts together, starts them and stops them. It holds no logic of its own."""
 
 import asyncio
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from typing import TypeVar, cast
 
 from agent_reach.arguments.stage import ArgumentsStage
 from agent_reach.background import Background
@@ -43,6 +43,7 @@ from agent_reach.resilience.probes import Probes
 from agent_reach.resilience.settlement import Settlement
 from agent_reach.results.handles import READ_RESULT_TOOL
 from agent_reach.results.shaper import Shaper
+from agent_reach.selection.learned import LearnedExamples
 from agent_reach.selection.offers import FIND_TOOLS_TOOL, Offers
 from agent_reach.selection.selector import Selector
 from agent_reach.sources.base import Source, SourceServices
@@ -53,7 +54,7 @@ from agent_reach.stores.traces import TraceStore
 from agent_reach.stores.values import Values
 from agent_reach.stores.writes import WriteStore
 
-logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Runtime:
@@ -67,6 +68,7 @@ class Runtime:
         self.roles = Roles(self.config)
         self.source_problems: dict[str, list[Problem]] = {}
         self._closing = AsyncExitStack()
+        self._parts: dict[object, object] = {}
         self._build_stores()
         self._build_backends()
         self._build_pipeline()
@@ -77,6 +79,14 @@ class Runtime:
         catalogue = self.registry.catalogue
         catalogue.derived(self.executors.allow_upstreams)
         return catalogue
+
+    def part(self, kind: Callable[["Runtime"], T]) -> T:
+        """An optional part, built on first use. Its `aclose`, if it has one, is awaited at exit."""
+        if kind not in self._parts:
+            part = self._parts[kind] = kind(self)
+            if aclose := getattr(part, "aclose", None):
+                self._closing.push_async_callback(aclose)
+        return cast(T, self._parts[kind])
 
     def problems(self) -> list[Problem]:
         """What is defined but cannot work as it stands."""
@@ -123,8 +133,10 @@ class Runtime:
             config, secrets, clock, self.values, egress, self.pool, self.keyring, self._publish
         )
         self.sources = {name: _source(name, each, self.services) for name, each in config.sources.items()}
-        self.offers = Offers(Selector(config), self.roles, config.defaults)
-        self.shaper = Shaper(config, self.values, clock)
+        selector = Selector(config)
+        self.examples = LearnedExamples(self.values, selector, config.routing, clock)
+        self.offers = Offers(selector, self.examples, self.roles, config.defaults)
+        self.shaper = Shaper(config, self.values, lambda caller: self.roles.grant(caller).hider)
         builtins: dict[str, Handler] = {
             READ_RESULT: self.shaper.handles.read,
             FIND_TOOLS: self.offers.find_tools,

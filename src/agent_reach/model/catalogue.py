@@ -39,3 +39,17 @@ class Catalogue:
         except KeyError:
             value = self._derived[build] = build(self)
         return value
+
+
+def prerequisites(catalogue: Catalogue, name: str) -> list[str]:
+    """All that `requires` leads to, in an order in which they can run. Cycles were refused at load."""
+    order: dict[str, None] = {}
+
+    def visit(step: str) -> None:
+        if step not in order and step in catalogue.capabilities:
+            for earlier in catalogue.capabilities[step].requires:
+                visit(earlier)
+            order[step] = None
+
+    visit(name)
+    return list(order)[:-1]

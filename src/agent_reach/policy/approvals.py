@@ -25,9 +25,9 @@ _REJECTION_HOLDS_S = 60
 _PENDING = Phrase(
     "{name} has not run yet: it is waiting for approval by {who} (id {id}). Do not call it again. "
     "Tell the user that it is waiting, and carry on with anything else.",
-    "{name} 尚未执行：正在等待{who}审批（编号 {id}）。请勿重复调用。请告知用户正在等待审批，其他事项可继续办理。",
+    "{name} 尚未执行：正在等待审批，审批人：{who}（编号 {id}）。请勿重复调用。请告知用户正在等待审批，其他事项可继续办理。",
 )
-_THE_USER = Phrase("the user, outside this chat", "用户本人在对话之外")
+_THE_USER = Phrase("the user, outside this chat", "用户本人（在对话之外确认）")
 _RUNNING = Phrase("{name} was approved by {by} and is running.", "{name} 已由 {by} 批准，正在执行。")
 _REJECTED = Phrase(
     "{name} was rejected by {by}, so nothing was done. Do not ask again; tell the user. Reason: {note}",

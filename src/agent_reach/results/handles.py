@@ -1,6 +1,7 @@
 """Long results, kept so that a model can read the rest with `read_result`."""
 
 import asyncio
+from collections.abc import Callable
 from secrets import token_hex
 
 from agent_reach.call import Call, current_call
@@ -10,7 +11,6 @@ from agent_reach.model.capability import READ_RESULT, Capability
 from agent_reach.model.errors import Refusal
 from agent_reach.model.json import Json, JsonObject, digest, dumps
 from agent_reach.model.phrases import Phrase
-from agent_reach.model.shaping import Hiding
 from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
 from agent_reach.results.parsing import loads_in_steps
@@ -53,7 +53,8 @@ _OFF_LOOP_CHARS = 20_000
 
 
 class Handles:
-    def __init__(self, config: Config, values: Values) -> None:
+    def __init__(self, config: Config, values: Values, hider_of: Callable[[Caller], Hider]) -> None:
+        self._hider_of = hider_of
         self._config = config
         self._values = values
 
@@ -82,7 +83,7 @@ class Handles:
         data = loads_in_steps(stored["json"])
         if stored["role"] != call.caller.role:
             # Before the query, which could rename a field that this role may not see.
-            data = Hider(self._hiding(call.caller)).value(data)
+            data = self._hider_of(call.caller).value(data)
         found = _search(call, query, data, len(stored["json"])) if query else data
         if found is None:
             return {"result": None, "notes": [_NO_MATCH(call.language)]}
@@ -97,11 +98,6 @@ class Handles:
             page = abridge(text, max(room, _LEAST_ROOM + len(AS_TEXT)), query=AS_TEXT, offset=start)
             assert page is not None
         return {"result": page.value} | ({"left_out": page.left_out} if page.left_out else {}) | notes
-
-    def _hiding(self, caller: Caller) -> Hiding:
-        tenant = self._config.tenants.get(caller.tenant)
-        roles = self._config.roles | (tenant.roles if tenant else {})
-        return roles.get(caller.role or "") or Hiding()
 
 
 def _key(caller: Caller, handle: str) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 from agent_reach.call import Call, Outcome
-from agent_reach.clock import Clock
 from agent_reach.config.root import Config
+from agent_reach.model.caller import Caller
 from agent_reach.model.capability import FIND_TOOLS, READ_RESULT
 from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.json import Json, dumps, plain
@@ -26,9 +27,9 @@ _DEEPEST = 100
 
 
 class Shaper:
-    def __init__(self, config: Config, values: Values, clock: Clock) -> None:
+    def __init__(self, config: Config, values: Values, hider_of: Callable[[Caller], Hider]) -> None:
         self._max_chars = config.defaults.result_chars
-        self.handles = Handles(config, values)
+        self.handles = Handles(config, values, hider_of)
 
     async def shape(self, call: Call, outcome: Outcome, hider: Hider) -> Result:
         try:

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from agent_reach.call import Scope, current_call
 from agent_reach.config.defaults import Defaults
 from agent_reach.model.capability import FIND_TOOLS, Capability
-from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.catalogue import Catalogue, prerequisites
 from agent_reach.model.json import JsonObject
 from agent_reach.policy.roles import Roles
 from agent_reach.selection.budget import fit
+from agent_reach.selection.learned import LearnedExamples
 from agent_reach.selection.ranking import Ranking
 from agent_reach.selection.selector import Selector
 from agent_reach.selection.tool_list import ToolList
@@ -32,10 +33,22 @@ FIND_TOOLS_TOOL = Capability(
 
 
 class Offers:
-    def __init__(self, selector: Selector, roles: Roles, defaults: Defaults) -> None:
+    def __init__(self, selector: Selector, examples: LearnedExamples, roles: Roles, defaults: Defaults) -> None:
         self.selector = selector
+        self._examples = examples
         self._roles = roles
         self._defaults = defaults
+
+    async def rank(
+        self, catalogue: Catalogue, scope: Scope, utterance: str, limit: int, *, by_intent: bool = False, explain: bool = False
+    ) -> Ranking:
+        """Among what the caller may use, with what their tenant has learned."""
+        caller = scope.caller
+        await self._examples.refresh(caller.tenant)
+        among = self._roles.grant(caller).permitted(catalogue)
+        return await self.selector.rank(
+            catalogue, utterance, among=among, tenant=caller.tenant, limit=limit, by_intent=by_intent, explain=explain
+        )
 
     async def select(
         self,
@@ -49,18 +62,14 @@ class Offers:
         hints: Mapping[str, str] | None = None,
         explain: bool = False,
     ) -> tuple[ToolList, Ranking]:
-        caller = scope.caller
-        ranking = await self.selector.rank(
-            catalogue,
-            utterance,
-            among=self._roles.grant(caller).permitted(catalogue),
-            tenant=caller.tenant,
-            limit=_MOST_OFFERED if limit is None else limit,
-            explain=explain,
-        )
+        ranking = await self.rank(catalogue, scope, utterance, _MOST_OFFERED if limit is None else limit, explain=explain)
         names = [match.name for match in ranking.matches]
         if limit is None:
-            names, max_tokens = names[: ranking.offer], max_tokens or self._defaults.tool_tokens
+            max_tokens = max_tokens or self._defaults.tool_tokens
+            # The best match is of no use without the reads that supply its arguments.
+            permitted = self._roles.grant(scope.caller).permitted(catalogue)
+            needed = [name for best in names[:1] for name in prerequisites(catalogue, best) if name in permitted]
+            names = list(dict.fromkeys([*names[:1], *needed, *names[1 : ranking.offer]]))
         tools = await asyncio.to_thread(
             fit,
             catalogue,
