@@ -29,7 +29,7 @@ ORDER = {
 @pytest.fixture
 def shape(tmp_path, clock):
     """Shapes an outcome with the database down."""
-    shaper = Shaper(Config(), Values(Database("state.db", tmp_path), clock), clock)
+    shaper = Shaper(Config(), Values(Database("state.db", tmp_path), clock), lambda caller: Hider(Hiding()))
 
     async def shaped(outcome, max_chars=500):
         capability = Capability(name="shop.get", access_level="read", result={"max_chars": max_chars})

@@ -12,6 +12,7 @@ from agent_reach.model.capability import FIND_TOOLS, READ_RESULT
 from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.json import Json, dumps, plain
 from agent_reach.model.result import ANSWERED, Result, Status
+from agent_reach.model.shaping import ResultSpec
 from agent_reach.results.handles import Handles
 from agent_reach.results.hiding import Hider
 from agent_reach.results.parsing import parsed
@@ -62,7 +63,7 @@ class Shaper:
             return outcome.data, raw, None
         if (call.repairs or outcome.message) and hider:
             outcome = _without_hidden_arguments(call, outcome, hider)
-        spec = call.capability.result
+        spec = _spec(call, outcome)
         room = (spec and spec.max_chars) or self._max_chars
         if len(raw) > _OFF_LOOP_CHARS or (outcome.refusal and len(outcome.refusal) > _OFF_LOOP_CHARS):
             data, shown, text = await asyncio.to_thread(_view, call, outcome, hider, raw, room)
@@ -92,7 +93,7 @@ def _view(call: Call, outcome: Outcome, hider: Hider, raw: str, room: int) -> tu
         # An error body often quotes, in its message, a value that it also holds in a hidden field.
         data = hider.without_echoes(data, [outcome.data, call.arguments])
         return data, None, unanswered(call, outcome, data, hider, room)
-    spec = call.capability.result
+    spec = _spec(call, outcome)
     if spec and outcome.status is not Status.EMPTY:
         shown = viewed(spec, data, hider.value(call.arguments), call.language)
     notes = notes_on(call, outcome)
@@ -137,3 +138,8 @@ def _writable(value: Json, depth: int = 0) -> Json:
     if isinstance(value, list):
         return [_writable(item, depth + 1) for item in value]
     return {_writable(key): _writable(item, depth + 1) for key, item in value.items()}
+
+
+def _spec(call: Call, outcome: Outcome) -> ResultSpec | None:
+    """A fallback answers in its own shape, which the failed capability's template would not fit."""
+    return call.catalogue.capabilities.get(outcome.served_by or "", call.capability).result

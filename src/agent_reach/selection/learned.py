@@ -43,7 +43,9 @@ class LearnedExamples:
         text = " ".join(text.split())[:_LONGEST]
         example_id = digest([capability, text.casefold(), user])[:16]
         example = Example(example_id, tenant, capability, text, user, self._clock.now(), reviewed)
-        await (self._values.put if reviewed else self._values.put_new)(_EXAMPLE, _key(example), asdict(example))
+        await (self._values.put if reviewed else self._values.put_new)(
+            _EXAMPLE, _key(example), asdict(example)
+        )
         await self._remove(tenant, self._excess(await self.all(tenant, capability)))
         return example
 
@@ -60,7 +62,9 @@ class LearnedExamples:
         return len(chosen)
 
     async def erase(self, tenant: str, *, ids: set[str] | None = None, user: str | None = None) -> int:
-        chosen = [each for each in await self.all(tenant) if each.id in (ids or ()) or (user and each.user == user)]
+        chosen = [
+            each for each in await self.all(tenant) if each.id in (ids or ()) or (user and each.user == user)
+        ]
         await self._remove(tenant, chosen)
         return len(chosen)
 

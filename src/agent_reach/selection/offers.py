@@ -33,21 +33,36 @@ FIND_TOOLS_TOOL = Capability(
 
 
 class Offers:
-    def __init__(self, selector: Selector, examples: LearnedExamples, roles: Roles, defaults: Defaults) -> None:
+    def __init__(
+        self, selector: Selector, examples: LearnedExamples, roles: Roles, defaults: Defaults
+    ) -> None:
         self.selector = selector
         self._examples = examples
         self._roles = roles
         self._defaults = defaults
 
     async def rank(
-        self, catalogue: Catalogue, scope: Scope, utterance: str, limit: int, *, by_intent: bool = False, explain: bool = False
+        self,
+        catalogue: Catalogue,
+        scope: Scope,
+        utterance: str,
+        limit: int,
+        *,
+        by_intent: bool = False,
+        explain: bool = False,
     ) -> Ranking:
         """Among what the caller may use, with what their tenant has learned."""
         caller = scope.caller
         await self._examples.refresh(caller.tenant)
         among = self._roles.grant(caller).permitted(catalogue)
         return await self.selector.rank(
-            catalogue, utterance, among=among, tenant=caller.tenant, limit=limit, by_intent=by_intent, explain=explain
+            catalogue,
+            utterance,
+            among=among,
+            tenant=caller.tenant,
+            limit=limit,
+            by_intent=by_intent,
+            explain=explain,
         )
 
     async def select(
@@ -62,13 +77,17 @@ class Offers:
         hints: Mapping[str, str] | None = None,
         explain: bool = False,
     ) -> tuple[ToolList, Ranking]:
-        ranking = await self.rank(catalogue, scope, utterance, _MOST_OFFERED if limit is None else limit, explain=explain)
+        ranking = await self.rank(
+            catalogue, scope, utterance, _MOST_OFFERED if limit is None else limit, explain=explain
+        )
         names = [match.name for match in ranking.matches]
         if limit is None:
             max_tokens = max_tokens or self._defaults.tool_tokens
             # The best match is of no use without the reads that supply its arguments.
             permitted = self._roles.grant(scope.caller).permitted(catalogue)
-            needed = [name for best in names[:1] for name in prerequisites(catalogue, best) if name in permitted]
+            needed = [
+                name for best in names[:1] for name in prerequisites(catalogue, best) if name in permitted
+            ]
             names = list(dict.fromkeys([*names[:1], *needed, *names[1 : ranking.offer]]))
         tools = await asyncio.to_thread(
             fit,

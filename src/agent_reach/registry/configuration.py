@@ -1,0 +1,64 @@
+"""From `reach.yaml`, or the same keys in Python, to a `Config`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_reach.config.root import Config
+from agent_reach.model.errors import ConfigError, Problem
+from agent_reach.model.json import Json, JsonObject
+from agent_reach.registry.documents import read_document
+from agent_reach.registry.origin import Origin
+from agent_reach.registry.validation import validated
+from agent_reach.registry.variables import expanded
+
+_NEEDED_ONLY_WHEN_USED = ("credentials", "model", "notices")
+_OWN_RULES = ("capabilities", "routes")
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    config: Config
+    origin: Origin
+    unset: list[Problem]
+    """Variables that only some calls need. They stop nothing else from working."""
+
+
+def read_configuration(path: Path, overrides: JsonObject, problems: list[Problem]) -> Configuration:
+    document = read_document(path)
+    origin, keys = Origin(document), document.data or {}
+    if not isinstance(keys, dict):
+        raise ConfigError([origin.problem("This is not a configuration.", "`reach init` writes one.")])
+    folder = path.absolute().parent
+    if isinstance(keys.get("root"), str):
+        folder /= keys["root"]
+    return configuration_of(keys | {"root": folder} | overrides, origin, problems)
+
+
+def configuration_of(keys: JsonObject, origin: Origin, problems: list[Problem]) -> Configuration:
+    """After a fault it holds the sections that are sound, so that the manifests can be checked too."""
+    unset: list[Problem] = []
+    sections = {
+        key: _expanded(key, value, origin.at(key), problems, unset)
+        for key, value in keys.items()
+        if value is not None
+    }
+    if "root" in sections:
+        sections["root"] = Path(sections["root"]).absolute()
+    config = validated(Config, sections, origin, problems)
+    if config is None:
+        sound = {key: value for key, value in sections.items() if validated(Config, {key: value}, origin, [])}
+        config = Config.model_validate(sound)
+    return Configuration(config, origin, unset)
+
+
+def _expanded(key: str, value: Json, origin: Origin, problems: list[Problem], unset: list[Problem]) -> Json:
+    if key in _OWN_RULES:
+        return value
+    if key != "sources" or not isinstance(value, dict):
+        return expanded(value, origin, unset if key in _NEEDED_ONLY_WHEN_USED else problems)
+    return {
+        name: expanded(
+            source, origin.at(name), unset if isinstance(source, dict) and "mcp" in source else problems
+        )
+        for name, source in value.items()
+    }

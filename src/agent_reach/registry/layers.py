@@ -1,0 +1,156 @@
+"""Definitions by where they came from, and which of them is in force for each name."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from agent_reach.model.capability import Capability
+from agent_reach.model.catalogue import Catalogue, Handler
+from agent_reach.model.errors import ConfigError, Place, Problem
+from agent_reach.model.route import Route
+from agent_reach.registry.manifests import Definition
+from agent_reach.registry.origin import Origin
+from agent_reach.registry.references import cycle, with_capability_names
+from agent_reach.registry.refinements import Refinements
+
+IN_CONFIG, FILES, CODE, PUBLISHED = "config", "files", "code", "published"
+"""Each source has a layer too. `published` overrides the others, `config` yields, and the rest may not clash."""
+
+Key = tuple[type, str]
+Layer = dict[Key, Definition]
+
+
+class _Places(Mapping[str, Place]):
+    def __init__(self, origins: dict[str, Origin]) -> None:
+        self._origins = origins
+
+    def __getitem__(self, name: str) -> Place:
+        return self._origins[name].place
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._origins)
+
+    def __len__(self) -> int:
+        return len(self._origins)
+
+
+class Layers:
+    """A change costs in proportion to its own size, not the catalogue's."""
+
+    def __init__(self, refinements: Refinements) -> None:
+        self.refinements = refinements
+        self.capabilities: dict[str, Capability] = {}
+        self._layers: dict[str, Layer] = {}
+        self._routes: dict[str, Route] = {}
+        self._handlers: dict[str, Handler] = {}
+        self._origins: dict[str, Origin] = {}
+        self._catalogue: Catalogue | None = None
+
+    @property
+    def catalogue(self) -> Catalogue:
+        if self._catalogue is None:
+            places = _Places(dict(self._origins))
+            self._catalogue = Catalogue(
+                dict(self.capabilities), dict(self._handlers), self._named_routes(), places
+            )
+        return self._catalogue
+
+    def change(
+        self, name: str, definitions: Iterable[Definition], problems: list[Problem], *, keep: bool = False
+    ) -> None:
+        """Replace a layer, or with `keep` add to it. Raises `ConfigError` if `problems` has or gains any."""
+        old = self._layers.setdefault(name, {})
+        new = self._without_clashes(name, definitions, problems, keep=keep)
+        changed = [key for key, each in new.items() if key not in old or old[key].value != each.value]
+        changed += [] if keep else [key for key in old if key not in new]
+        winners = {key: self._winner(key, self._layers | {name: new}) for key in changed}
+        refined = {
+            key[1]: self.refinements.applied(each.value, problems) if each else None  # type: ignore[arg-type]
+            for key, each in winners.items()
+            if key[0] is Capability
+        }
+        problems += self._cycles(refined, winners)
+        if problems:
+            raise ConfigError(problems)
+        if keep:
+            old.update(new)
+        else:
+            self._layers[name] = new
+        for key, winner in winners.items():
+            self._put_in_force(key, winner, refined.get(key[1]))
+
+    def change_what_fits(self, name: str, definitions: list[Definition]) -> list[Problem]:
+        problems: list[Problem] = []
+        fitting = self._without_clashes(name, definitions, problems, keep=False)
+        try:
+            self.change(name, fitting.values(), [])
+        except ConfigError as error:
+            problems += error.problems
+        return problems
+
+    def inherit(self, earlier: "Layers") -> None:
+        """Take over what did not come from the files, and keep the objects of what has not changed."""
+        for name, layer in earlier._layers.items():
+            if name not in (IN_CONFIG, FILES):
+                self.change(name, layer.values(), [])
+        for name, capability in earlier.capabilities.items():
+            if self.capabilities.get(name) == capability:
+                self.capabilities[name] = capability
+        self._catalogue = None
+
+    def _without_clashes(
+        self, name: str, definitions: Iterable[Definition], problems: list[Problem], *, keep: bool
+    ) -> Layer:
+        apart = (IN_CONFIG, PUBLISHED)
+        others = [
+            layer for other, layer in self._layers.items() if other not in apart and (keep or other != name)
+        ]
+        new: Layer = {}
+        rivals = [new] if name in apart else [new, *others]
+        for each in definitions:
+            key = each.key
+            if first := next((layer[key] for layer in rivals if key in layer), None):
+                fault = f"{key[1]} is already defined at {first.origin.place}."
+                problems.append(each.origin.problem(fault, "Rename one, or refine it under `capabilities`."))
+            else:
+                new[key] = each
+        return new
+
+    @staticmethod
+    def _winner(key: Key, layers: dict[str, Layer]) -> Definition | None:
+        holding = [name for name, layer in layers.items() if key in layer]
+        holding.sort(key=lambda name: (name == PUBLISHED, name != IN_CONFIG))
+        return layers[holding[-1]][key] if holding else None
+
+    def _cycles(
+        self, refined: dict[str, Capability | None], winners: dict[Key, Definition | None]
+    ) -> Iterator[Problem]:
+        for field in ("fallback", "requires"):
+            if circle := cycle(refined, field, lambda name: refined.get(name, self.capabilities.get(name))):
+                winner = next(filter(None, (winners.get((Capability, name)) for name in circle)), None)
+                fault = f"`{field}` goes in a circle: {' → '.join(circle)}."
+                yield Problem(
+                    fault, "Remove one of these steps.", winner.origin.at(field).place if winner else None
+                )
+
+    def _put_in_force(self, key: Key, winner: Definition | None, capability: Capability | None) -> None:
+        kind, name = key
+        self._catalogue = None
+        if winner is None:
+            (self._routes if kind is Route else self.capabilities).pop(name, None)
+            return
+        self._origins[name] = winner.origin
+        if isinstance(winner.value, Route):
+            self._routes[name] = winner.value
+        elif capability:
+            self.capabilities[name] = capability
+            # A published definition of a registered function still runs that function.
+            if (registered := self._layers.get(CODE, {}).get(key)) and registered.handler:
+                self._handlers[name] = registered.handler
+
+    def _named_routes(self) -> dict[str, Route]:
+        if not self._routes:
+            return {}
+        names = {
+            each.executor.replace(":", "."): name for name, each in self.capabilities.items() if each.executor
+        }
+        names |= {name: name for name in self.capabilities}
+        return {intent: with_capability_names(route, names) for intent, route in self._routes.items()}

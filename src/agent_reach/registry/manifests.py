@@ -1,0 +1,138 @@
+"""From manifests, in files or in Python, to checked definitions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema_rs
+
+from agent_reach.arguments.schema import Schema, UnusableSchema
+from agent_reach.model.capability import RESERVED_NAMES, Capability
+from agent_reach.model.catalogue import Handler
+from agent_reach.model.errors import ConfigError, Problem
+from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.route import Route
+from agent_reach.registry.documents import read_document
+from agent_reach.registry.origin import Origin
+from agent_reach.registry.spellings import Conflict, canonical
+from agent_reach.registry.validation import validated
+from agent_reach.registry.variables import expanded
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_LISTS = ("capabilities", "tools", "routes")
+_ADDRESSES = ("endpoint", "health_endpoint")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    value: Capability | Route
+    origin: Origin
+    handler: Handler | None = None
+
+    @property
+    def key(self) -> tuple[type, str]:
+        return (Route, self.value.intent) if isinstance(self.value, Route) else (Capability, self.value.name)
+
+
+def files_under(path: Path) -> list[Path]:
+    """Editors' and archivers' own files, which start with `.` or `~`, are passed over."""
+    if not path.is_dir():
+        return [path]
+    found = (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES and file.is_file())
+    return sorted(file for file in found if not any(part[0] in ".~" for part in file.relative_to(path).parts))
+
+
+def read_definitions(path: Path, problems: list[Problem]) -> Iterator[Definition]:
+    for file in files_under(path):
+        try:
+            document = read_document(file)
+        except ConfigError as error:
+            problems += error.problems
+        else:
+            yield from definitions_in(document.data, Origin(document), problems, expand=True)
+
+
+def definitions_in(
+    data: Json, origin: Origin, problems: list[Problem], *, expand: bool
+) -> Iterator[Definition]:
+    """One manifest or route, a list of them, or such lists under `capabilities`, `tools` and `routes`."""
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from definitions_in(item, origin.at(index), problems, expand=expand)
+    elif not isinstance(data, dict):
+        if data is not None:
+            problems.append(
+                origin.problem("This is not a manifest.", "Write `name: …` and the other fields.")
+            )
+    elif data and data.keys() <= set(_LISTS):
+        for key, items in data.items():
+            yield from definitions_in(items, origin.at(key), problems, expand=expand)
+    elif "intent" in data or "primary_paths" in data:
+        if route := validated(Route, data, origin, problems):
+            yield Definition(route, origin)
+    elif capability := capability_of(fields_of(data, origin, problems, expand=expand), origin, problems):
+        yield Definition(capability, origin)
+
+
+def fields_of(
+    manifest: JsonObject, origin: Origin, problems: list[Problem], *, expand: bool
+) -> JsonObject | None:
+    """Only addresses take variables: in a template, `${amount}` is a price."""
+    try:
+        fields = canonical(manifest)
+    except Conflict as conflict:
+        problems.append(origin.at(conflict.key).problem(str(conflict), "Keep one."))
+        return None
+    if expand:
+        fields |= {
+            key: expanded(fields[key], origin.at(key), problems) for key in _ADDRESSES if key in fields
+        }
+    return fields
+
+
+def capability_of(fields: JsonObject | None, origin: Origin, problems: list[Problem]) -> Capability | None:
+    if fields is None:
+        return None
+    name, before = fields.get("name"), len(problems)
+    origin = _inside_wrapper(origin)
+    capability = validated(Capability, fields, origin, problems, of=name if isinstance(name, str) else "")
+    if isinstance(name, str) and name in RESERVED_NAMES:
+        problems.append(origin.problem(f"`{name}` is the name of a built-in.", "Choose another name."))
+    if "endpoint" in fields and "executor" in fields:
+        problems.append(
+            origin.at("executor").problem(f"{name} has an `endpoint` and an `executor`.", "Keep one.")
+        )
+    # A source's schemas can be huge, and are compiled when they are first called.
+    if "source" not in fields and isinstance(fields.get("parameters"), dict):
+        problems += _schema_problems(name, fields["parameters"], origin)
+    return capability if len(problems) == before else None
+
+
+def _inside_wrapper(origin: Origin) -> Origin:
+    data = getattr(origin.within, "data", None)
+    for key in origin.keys if data else ():
+        data = data[key]  # type: ignore[index]
+    return origin.at("capability") if isinstance(data, dict) and "capability" in data else origin
+
+
+def _schema_problems(name: object, schema: JsonObject, origin: Origin) -> Iterator[Problem]:
+    if schema["type"] != "object":
+        remedy = "Write `type: object`, with each argument under `properties`."
+        yield origin.at("parameters", "type").problem(f"{name}: `parameters` is not an object.", remedy)
+        return
+    try:
+        if not jsonschema_rs.meta.is_valid(schema):
+            Schema(schema)  # It also takes the older drafts.
+    except (UnusableSchema, ValueError, jsonschema_rs.ReferencingError) as unusable:
+        keys: list[str | int] = []
+        reason = str(unusable)
+        try:
+            jsonschema_rs.meta.validate({key: value for key, value in schema.items() if key != "$schema"})
+        except jsonschema_rs.ValidationError as error:
+            keys, reason = error.instance_path, error.message
+        path = ".".join(map(str, ["parameters", *keys]))
+        remedy = "The types are string, integer, number, boolean, array, object and null."
+        yield origin.at("parameters", *keys).problem(
+            f"{name}: `{path}` is not valid JSON Schema: {reason.splitlines()[0][:200]}.",
+            remedy if keys[-1:] == ["type"] else "Correct it.",
+        )
