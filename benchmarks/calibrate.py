@@ -19,11 +19,10 @@ from scipy.special import expit, log_softmax
 
 from agent_reach.config.root import Config
 from agent_reach.selection import scoring
-from agent_reach.selection.evidence import SHORTLIST, SIGNALS, Evidence, gather
+from agent_reach.selection.evidence import MEANING, SHORTLIST, SIGNALS, Evidence, gather
 from agent_reach.selection.index import Index
 from agent_reach.selection.indexer import Indexer
-from agent_reach.selection.scoring import Coefficients, choice_terms, presence_terms
-from agent_reach.selection.search import request_text
+from agent_reach.selection.scoring import TERMS, Coefficients, choice_terms, presence_terms
 from benchmarks.sets import DEMO, DataSet, Query, load
 
 FITTED_ON = ("toole", "bfcl", "clinc150", "intents_zh", DEMO)
@@ -35,6 +34,7 @@ MIXED = None
 WHOLE = (0, 2, 10, 100, MIXED)
 SMALL_SIZES = (1, 2, 3, 5, 10, 24, 50)
 SMALL_CATALOGUES = 168
+RISING = (*MEANING, "bm25", "plain_bm25", "coverage", "vote", "capped_wording", "capped_vote")
 OUT_OF_SCOPE = 0.2
 """The share of requests that no tool fits, which the probabilities assume."""
 
@@ -74,7 +74,7 @@ def _catalogues(
     names = [tool["name"] for tool in data.tools]
     for count in WHOLE:
         if count in counts or (count is MIXED and len(counts) > 1):
-            yield names, count, _some(data.tuning, 1400 if count in (0, 10) else 500, chance)
+            yield names, count, _some(data.tuning, 1400 if count in (0, 10) else 700, chance)
     asked = {gold for query in data.tuning for gold in query.gold}
     for number in range(min(SMALL_CATALOGUES, len(data.tuning) // 3)):
         # Real catalogues are about one business, so half of these keep to one group where there are groups.
@@ -83,7 +83,9 @@ def _catalogues(
         others = dict.fromkeys([first["name"], *_some(near, 50, chance), *_some(names, 50, chance)])
         kept = list(others)[: SMALL_SIZES[number // 2 % len(SMALL_SIZES)]]
         inside = _some([query for query in data.tuning if set(query.gold) & set(kept)], 12, chance)
-        outside = _some([query for query in data.tuning if not set(query.gold) & set(kept)], 4, chance)
+        unfit = [query for query in data.tuning if not set(query.gold) & set(kept)]
+        related = [query for query in unfit if set(query.gold) & set(near)]
+        outside = _some(unfit, 3, chance) + _some(related, 3, chance)
         yield kept, chance.choice([0, *counts[:-1], MIXED]), inside + outside
 
 
@@ -92,7 +94,7 @@ def _some(items: Sequence, most: int, chance: random.Random) -> list:
 
 
 def _trial(index: Index, query: Query, names: list[str], scene: str) -> Trial:
-    evidence = gather(index, index.request(request_text(query.text)), np.arange(len(names)), limit=1)
+    evidence = gather(index, index.request(query.text), np.arange(len(names)), limit=1)
     right = next((n for n, entry in enumerate(evidence.entries) if entry.profile.name in query.gold), None)
     light = replace(
         evidence, request=replace(evidence.request, weights=None, vectors=()), entries=[], closeness=[]
@@ -110,11 +112,12 @@ def _fit_choice(found: Sequence[Trial]) -> np.ndarray:
     terms = np.concatenate(rows)
     real = np.arange(SHORTLIST) < np.array([len(each) for each in rows])[:, None]
     right = np.arange(len(found)), np.array([trial.right for trial in found])
-    width = len(SIGNALS) + 1
-    steps = np.eye(terms.shape[1])[: width * len(scoring.KNOTS)]
-    steps = steps[width:] - steps[:-width]
-    # Weights stay small, and close from one knot to the next.
-    penalty = (0.05 * np.eye(terms.shape[1]) + 0.5 * steps.T @ steps) / len(found)
+    situations = len(scoring.KNOTS) + 1
+    steps = np.diff(np.eye(situations), axis=0)
+    # Weights stay small, close from one situation to the next, and close between the languages.
+    within = 0.04 * np.eye(situations) + 0.15 * steps.T @ steps
+    languages = 0.5 * np.eye(2) + 4 * np.array([[1, -1], [-1, 1]])
+    penalty = np.kron(np.kron(languages, within), np.eye(len(TERMS))) / len(found)
 
     def loss(weights):
         scores = np.full(real.shape, -1e9)
@@ -125,11 +128,8 @@ def _fit_choice(found: Sequence[Trial]) -> np.ndarray:
         slope = errors[real].astype(np.float32) @ terms / len(found)
         return -logs[right].mean() + weights @ penalty @ weights, slope + 2 * penalty @ weights
 
-    # Being more alike never counts against a candidate, however odd the catalogue.
-    at_knot = [(None if name in ("length", "constant") else 0, None) for name in (*SIGNALS, "constant")]
-    bounds = at_knot * len(scoring.KNOTS)
-    bounds += [(0, None)] * (terms.shape[1] - len(bounds))
-    return _minimise(loss, bounds)
+    # Being closer in meaning never counts against a candidate, however odd the catalogue.
+    return _minimise(loss, [(0 if name in RISING else None, None) for name in TERMS] * 2 * situations)
 
 
 def _fit_presence(found: Sequence[Trial], choice: np.ndarray) -> np.ndarray:
@@ -149,7 +149,7 @@ def _fit_presence(found: Sequence[Trial], choice: np.ndarray) -> np.ndarray:
         misfit = weight @ np.logaddexp(0, np.where(present, -odds, odds))
         return misfit + 2e-5 * weights @ weights, (weight * (expit(odds) - present)) @ terms + 4e-5 * weights
 
-    bounds = [(None if name == "length" else 0, None) for name in SIGNALS] * 2
+    bounds = [(0, 0 if name == "length" else None) for name in SIGNALS] * 2
     return _minimise(loss, bounds + [(None, None)] * (terms.shape[1] - len(bounds)))
 
 

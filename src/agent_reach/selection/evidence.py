@@ -14,12 +14,13 @@ from agent_reach.selection.spaces import TOPIC, WORDING
 SHORTLIST = 40
 
 MEANING = ("card", "gist", "topic", "nearest_topic", "wording", "nearest_wording", "looseness")
-WORDS = ("bm25", "coverage", "gist_words", "common_words", "nearest_words")
+WORDS = ("bm25", "plain_bm25", "coverage", "gist_words", "common_words", "nearest_words")
 SIGNALS = (*MEANING, *WORDS, "vote", "length")
 """The columns of `Evidence.signals`. More of any but `length` speaks for the candidate."""
 
 _VOTERS = 160
 _ROUGH_WORDS = 0.25
+_MOST_BM25 = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
     common = together @ asked / (np.sqrt(together.power(2).sum(axis=1)) + TINY)
     words = [
         bm25[chosen],
+        np.minimum(np.expm1(bm25[chosen]), _MOST_BM25) / 4,
         coverage,
         by_words[starts[:-1]],
         common,
@@ -119,10 +121,11 @@ def _meaning(
             # A true match lies further from the centre of examples that vary more.
             [1 - each.tightness for each in vectors],
         ]
-        shares = np.array([[each.share] * len(MEANING) for each in vectors], dtype=np.float32)
-        shares[:, :2] = [[each.rows[CARD].any()] for each in vectors]
-        signals += say(space, shares) * (np.column_stack(columns) - signals)
-        likeness += say(space, (wording != 0).astype(np.float32)) * (wording - likeness)
+        shares = np.array([each.share for each in vectors], dtype=np.float32)
+        defined = np.array([each.rows[CARD].any() for each in vectors], dtype=np.float32)
+        says = [say(space, TOPIC, defined), say(space, TOPIC, shares), say(space, WORDING, shares)]
+        signals += np.repeat(says, [2, 2, 3], axis=0).T * (np.column_stack(columns) - signals)
+        likeness += say(space, WORDING, (wording != 0).astype(np.float32)) * (wording - likeness)
         wordings.append((rows[:, WORDING], asked[WORDING]))
     return signals, likeness, wordings
 

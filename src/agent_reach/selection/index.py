@@ -1,6 +1,6 @@
 """A catalogue laid out for searching. Building one from finished entries is quick, so it is never edited."""
 
-from collections import Counter
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,14 +10,18 @@ from scipy import sparse
 
 from agent_reach.selection.arrays import Array, offsets, unit
 from agent_reach.selection.entries import EXAMPLES, GIST, Entry, Vectors
+from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.spaces import TOPIC, WORDING, Space
-from agent_reach.selection.words import Vocabulary, is_chinese, pieces, weight
+from agent_reach.selection.words import Vocabulary, is_chinese, pieces, tidy, weight
 
-ENGLISH_SHARE = 0.7
-"""The say that the English model has where it can read both sides."""
 WORDING_WIDTH = 384
 """Wider vectors are cut to this for whitening, whose cost is cubic."""
 
+_ENGLISH_SAY = {TOPIC: 0.8, WORDING: 0.6}
+"""The say that the English model has in each view, where it can read both sides."""
+_MAX_REQUEST_CHARS = 2000
+_IDENTIFIER = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z]{1,4}-\d{4,}|[A-Z]{0,4}\d{7,})(?![A-Za-z0-9])")
+"""An order number or the like. It says nothing of what is wanted, and would drown a short request."""
 _WHITENING_TEXTS = 4000
 _SMALL_CATALOGUE = 20
 """Statistics of the catalogue are drawn toward their neutral value as if by this many more candidates."""
@@ -82,29 +86,39 @@ class Index:
         """Of each piece: at most 1, for a word that one candidate alone has."""
         self.permitted = lru_cache(maxsize=256)(_Permitted(entries))
 
-    def request(self, text: str) -> Request:
+    def request(self, utterance: str) -> Request:
+        said = _bounded(utterance)
+        text = " ".join([_IDENTIFIER.sub(" ", said).strip() or said, *formal_words(said)])
         weights = np.zeros_like(self.worth)
         unknown = 0.0
-        for piece in Counter(pieces(text)):
+        for piece in dict.fromkeys(pieces(text)):
             number = self._vocabulary.numbers.get(piece, len(weights))
             if number < len(weights):
                 weights[number] = self.worth[number]
             else:
                 unknown += weight(piece)
         vectors = tuple(space.request(text) for space in self.spaces)
-        return Request(text, is_chinese(text), vectors, weights, float(weights.sum()) + unknown)
+        return Request(said, is_chinese(text), vectors, weights, float(weights.sum()) + unknown)
 
     def topic_scores(self, request: Request) -> Array:
         scores = np.zeros(len(self.entries), dtype=np.float32)
         for space, layout, vector in zip(self.spaces, self.layouts, request.vectors, strict=True):
             if vector is not None:
-                scores += say(space, layout.shares) * (layout.topics @ vector[TOPIC] - scores)
+                scores += say(space, TOPIC, layout.shares) * (layout.topics @ vector[TOPIC] - scores)
         return scores
 
 
-def say(space: Space, shares: Array) -> Array:
+def _bounded(utterance: str) -> str:
+    """A long request keeps its two ends: the question usually comes before or after what was pasted."""
+    if len(utterance) > _MAX_REQUEST_CHARS:
+        half = _MAX_REQUEST_CHARS // 2
+        utterance = f"{utterance[: half - 1]} {utterance[-half:]}"
+    return tidy(utterance, _MAX_REQUEST_CHARS)
+
+
+def say(space: Space, view: int, shares: Array) -> Array:
     """How far a space's opinion replaces that of the spaces before it, given the share that it can read."""
-    return ENGLISH_SHARE * np.sqrt(shares) if space.english_only else np.ones_like(shares)
+    return _ENGLISH_SAY[view] * np.sqrt(shares) if space.english_only else np.ones_like(shares)
 
 
 class _Permitted:

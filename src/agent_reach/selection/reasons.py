@@ -2,6 +2,7 @@
 
 from agent_reach.selection.entries import EXAMPLES, GIST, Entry
 from agent_reach.selection.evidence import SIGNALS, Evidence
+from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.profiles import example_text
 from agent_reach.selection.words import shared_words
 
@@ -16,9 +17,13 @@ FAR_DOWN = ("too far down the ranking to be compared closely",)
 def reasons(evidence: Evidence, place: int) -> tuple[str, ...]:
     entry = evidence.entries[place]
     quotable = {example_text(example) for example in entry.profile.examples}
-    public = [*entry.texts[:EXAMPLES], *quotable]
-    shared = shared_words(evidence.request.text, "\n".join(public))[:_MOST_WORDS]
+    public = "\n".join([*entry.texts[:EXAMPLES], *quotable])
+    shared = shared_words(evidence.request.text, public)[:_MOST_WORDS]
     found = [f"shares the words: {', '.join(shared)}" if shared else "shares no telling word"]
+    if formal := [
+        word for word in formal_words(evidence.request.text) if word[:2] in public or word[-2:] in public
+    ]:
+        found.append(f"everyday wording for: {', '.join(formal)}")
     if any(vector is not None for vector in evidence.request.vectors):
         likeness = evidence.signals[place, _TOPICS].max()
         degree = next(name for least, name in _LIKENESS if likeness >= least)

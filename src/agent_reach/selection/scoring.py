@@ -13,14 +13,18 @@ from scipy.special import expit, logsumexp, softmax
 
 from agent_reach.model.json import loads
 from agent_reach.selection.arrays import Array
-from agent_reach.selection.evidence import SIGNALS, WORDS, Evidence
+from agent_reach.selection.evidence import SIGNALS, Evidence
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 
 KNOTS = (0, 2, 10, 100)
 """A signal has a weight at each of these numbers of examples, and one in between for the numbers between."""
 
-_WORDS = [SIGNALS.index(name) for name in WORDS]
+_CAPS = {"wording": 0.4, "vote": 0.3}
+"""These signals count a second time up to a cap, so that they can matter less as they grow."""
+TERMS = (*SIGNALS, *(f"capped_{name}" for name in _CAPS), "constant")
+
+_CAPPED = [SIGNALS.index(name) for name in _CAPS]
 _FEWEST_OFFERED = 5
 _OFFERED_SHARE = 0.98
 
@@ -51,11 +55,20 @@ def shipped() -> Mapping[str, Coefficients]:
 
 
 def choice_terms(evidence: Evidence) -> Array:
-    """A row for each candidate: its signals and a constant at each knot, then its words again if Chinese."""
-    signals = np.column_stack([evidence.signals, np.ones(len(evidence.signals))])
+    """A row for each candidate, with a block of its `TERMS` for each situation, as far as it is in that one."""
+    capped = np.minimum(evidence.signals[:, _CAPPED], list(_CAPS.values()))
+    terms = np.column_stack([evidence.signals, capped, np.ones(len(capped))])
+    return (_situations(evidence)[:, :, None] * terms[:, None, :]).reshape(len(terms), -1)
+
+
+def _situations(evidence: Evidence) -> Array:
+    """No examples anywhere, then each knot; and all that again for a request in Chinese."""
     position = np.log1p(evidence.examples)
-    nearness = [np.interp(position, np.log1p(KNOTS), knot)[:, None] for knot in np.eye(len(KNOTS))]
-    return np.hstack([*(signals * near for near in nearness), signals[:, _WORDS] * evidence.request.chinese])
+    bare = not position.any()
+    nearness = [np.interp(position, np.log1p(KNOTS), knot) * (not bare) for knot in np.eye(len(KNOTS))]
+    situations = np.column_stack([np.full(len(position), bare), *nearness])
+    chinese = evidence.request.chinese
+    return np.hstack([situations * (not chinese), situations * chinese])
 
 
 def presence_terms(evidence: Evidence, scores: Array) -> Array:
@@ -70,7 +83,6 @@ def presence_terms(evidence: Evidence, scores: Array) -> Array:
         min(size, np.log(8)),
         logsumexp(scores) - scores.max(),
         np.log1p(min(evidence.request.mass, 30)) / 2,
-        evidence.request.chinese,
     ]
     return np.concatenate([signals * cold, signals * (1 - cold), overall])
 

@@ -11,9 +11,7 @@ from agent_reach.selection.ranking import Match, Ranking
 from agent_reach.selection.reasons import FAR_DOWN, reasons
 from agent_reach.selection.scoring import offer, shipped
 from agent_reach.selection.spaces import TOPIC
-from agent_reach.selection.words import tidy
 
-_MAX_REQUEST_CHARS = 2000
 _ROWS_AT_ONCE = 256
 _MOST_LOOKALIKES = 3
 _ALIKE = 0.7
@@ -23,7 +21,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
     permitted = index.permitted(among)
     if not len(permitted):
         return Ranking((), 0)
-    evidence = gather(index, index.request(request_text(utterance)), permitted, limit=limit)
+    evidence = gather(index, index.request(utterance), permitted, limit=limit)
     coefficients = shipped()["vectors" if index.spaces else "words"]
     scores = coefficients.scores(evidence)
     probabilities = coefficients.probabilities(evidence, scores)
@@ -43,16 +41,8 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
     return Ranking(tuple(matches), min(offer(scores), len(permitted)))
 
 
-def request_text(utterance: str) -> str:
-    """A long request keeps its two ends: the question usually comes before or after what was pasted."""
-    if len(utterance) > _MAX_REQUEST_CHARS:
-        half = _MAX_REQUEST_CHARS // 2
-        utterance = f"{utterance[: half - 1]} {utterance[-half:]}"
-    return tidy(utterance, _MAX_REQUEST_CHARS)
-
-
 def lookalikes(index: Index) -> list[tuple[str, str, float]]:
-    """Pairs whose descriptions are alike, from 0 to 1 and most alike first. Each candidate adds only a few."""
+    """Pairs whose descriptions are alike, from 0 to 1 and most alike first. A candidate adds only a few."""
     entries = index.entries
     words = text_matrix(index, entries, each=1)
     transposed = sparse.csr_array(words.T)

@@ -82,7 +82,7 @@ class Selector:
         return await asyncio.to_thread(search.lookalikes, index)
 
     def teach(self, tenant: str, examples: Learned) -> None:
-        """Replace what this tenant has learned: examples by capability name, which count from its next request."""
+        """Replace this tenant's learned examples, by capability name. They count from its next request."""
         learned = {name: tuple(texts) for name, texts in examples.items() if texts}
         if learned == self._learned.get(tenant, {}):
             return
@@ -105,7 +105,7 @@ class Selector:
 
 
 class _Workshop:
-    """The threads, and the indexes that they have built. Indexing has its own, so ranking never waits for it."""
+    """The threads, and the indexes that they have built. Ranking never queues behind indexing."""
 
     def __init__(self, config: Config) -> None:
         self._config = config

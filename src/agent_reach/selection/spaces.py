@@ -30,6 +30,9 @@ class Space:
         english = self._raw(background.ENGLISH, keep=True).mean(axis=0)
         chinese = english if english_only else self._raw(background.CHINESE, keep=True).mean(axis=0)
         self._common = np.stack([english, chinese])
+        if len(english) > 1:
+            # The default models' last layer is trained to be compared as it is, and centring it costs recall.
+            self._common[:, TOPIC] = 0
         self.blank: Array = np.zeros(english.shape, dtype=np.int8)
         """The vector of a text that the model cannot read."""
 

@@ -27,14 +27,14 @@ _SEPARATORS = re.compile(r"[_./\-\s]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_WORD = 40
 _FRAGMENT, _LITTLE = "#", "~"
-_KIND_WEIGHTS = {_FRAGMENT: 0.2, _LITTLE: 0.3}
 _LITTLE_WORDS = frozenset(
     _WORD.findall(
         "a an the i me my we our you your it its is are was were be been am do does did can could would will "
         "should to of in on at for from by with and or that this these those as please some any there about "
-        "s t m d ll ve"
+        "s t m d ll ve have has want need like know tell give what where when how which who why"
     )
 )
+_LITTLE_CHARACTERS = frozenset("我你他她它们的了吗呢吧啊呀嘛这那个一下是在请帮给要想能把么什怎哪有和与及或")
 _per_thread = threading.local()
 
 
@@ -68,20 +68,25 @@ def pieces(text: str) -> list[str]:
 
 def shared_words(request: str, text: str) -> list[str]:
     """The telling words of `request` that `text` has too, as the request wrote them."""
-    known = set(pieces(text))
+    known = {piece for piece in pieces(text) if not _is_little(piece)}
     shared = []
     for word in words(request):
         if _HAN_CHARACTER.match(word):
-            shared += [piece for piece in _pieces(word) if piece in known and piece not in _COMMON]
-        elif word not in _LITTLE_WORDS and _pieces(word)[0] in known:
+            kept = (each if each in known else " " for each in word)
+            shared += "".join(kept).split()
+        elif _pieces(word)[0] in known:
             shared.append(word)
-    paired = set("".join(word for word in shared if len(word) > 1))
-    return [word for word in dict.fromkeys(shared) if word not in paired]
+    return list(dict.fromkeys(shared))
 
 
 def weight(piece: str) -> float:
     """What a piece is worth before the catalogue has shown how rare it is."""
-    return _KIND_WEIGHTS.get(piece[0], 1.0) / (1 + 0.5 * _COMMON.get(piece, 0))
+    kind = 0.2 if piece[0] == _FRAGMENT else 0.4 if _is_little(piece) else 1.0
+    return kind / (1 + 0.5 * _COMMON.get(piece, 0))
+
+
+def _is_little(piece: str) -> bool:
+    return piece[0] == _LITTLE or _LITTLE_CHARACTERS.issuperset(piece)
 
 
 def _pieces(word: str) -> tuple[str, ...]:

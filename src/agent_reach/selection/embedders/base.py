@@ -15,7 +15,7 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Array:
         """An array of texts × views × width.
 
-        The first view says what a text is about, and the last how it is worded. Most models have one for both.
+        The first view says what a text is about, and the last how it is worded. In most they are one.
         """
         ...
 
