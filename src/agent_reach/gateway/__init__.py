@@ -1,0 +1,1 @@
+"""The HTTP API and the MCP server, over the same calls as the library."""

@@ -1,0 +1,131 @@
+"""What every request passes first. A path needs a credential unless it is named here as open."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import unquote_to_bytes
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agent_reach.gateway.auth import Authenticator
+from agent_reach.gateway.errors import Rejected, bad_request, unavailable
+from agent_reach.gateway.load import Bodies, Slots
+from agent_reach.gateway.origins import Origins
+from agent_reach.gateway.principal import Principal
+from agent_reach.gateway.wire import refusal, replaying
+from agent_reach.model.errors import ReachError, StateUnavailable
+
+if TYPE_CHECKING:
+    from agent_reach.reach import Reach
+
+logger = logging.getLogger(__name__)
+
+Headers: TypeAlias = dict[bytes, bytes]
+Direct: TypeAlias = Callable[[Scope, Headers, bytes, Receive, Send], Awaitable[None]]
+"""A route that is served without FastAPI. It gets the body whole."""
+
+PRINCIPAL = "reach.principal"
+"""Its key in the ASGI scope."""
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
+
+_PROBES = frozenset({"/healthz", "/readyz"})
+_OPEN = frozenset({"/", "/docs", "/openapi.json", "/console"})
+_OPEN_BELOW = ("/console/", "/docs/", "/.well-known/")
+"""The console checks its own login."""
+_MOST_STREAMS = 10_000
+_MISSING = "Send `Authorization: Bearer KEY`. Make a key with `reach keys create`."
+
+
+class Door:
+    def __init__(
+        self, reach: "Reach", authenticator: Authenticator, direct: Mapping[str, Direct], rest: ASGIApp
+    ) -> None:
+        self._config = config = reach.config.gateway
+        self._authenticator = authenticator
+        self._direct = direct
+        self._rest = rest
+        self._origins = Origins(config)
+        self._bodies = Bodies(config, reach.runtime.clock)
+        self._requests = Slots(config.in_flight, config.in_flight_per_user)
+        # A stream of notices stays open and does no work, so it takes no request's place.
+        self._streams = Slots(_MOST_STREAMS, config.in_flight_per_user)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in _PROBES:
+            return await self._rest(scope, receive, send)
+        try:
+            return await self._admit(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        except Rejected as error:
+            rejected = error
+        except ReachError as error:
+            rejected = rejection(error)
+        if rejected.status == 401 and self._config.jwt:
+            metadata = f"{public_url(Request(scope), self._config.public_url)}{RESOURCE_METADATA}/mcp"
+            challenge = rejected.headers["www-authenticate"]
+            rejected = Rejected(
+                401,
+                rejected.code,
+                rejected.message,
+                {"www-authenticate": f'{challenge}, resource_metadata="{metadata}"'},
+            )
+        await refusal(rejected)(scope, receive, send)
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: Headers = dict(scope["headers"])
+        path: str = scope["path"]
+        self._origins.check(headers.get(b"host", b""), headers.get(b"origin"))
+        user = None
+        if path not in _OPEN and not path.startswith(_OPEN_BELOW):
+            principal = scope[PRINCIPAL] = await self._identify(headers)
+            user = (principal.caller.tenant, principal.caller.user)
+        slots = self._streams if path == "/mcp" and opens_stream(scope, headers) else self._requests
+        slots.take(user)
+        body = b""
+        try:
+            body = await self._bodies.read(receive, headers.get(b"content-length"))
+            if direct := self._direct.get(path):
+                await direct(scope, headers, body, receive, send)
+            else:
+                await self._rest(scope, replaying(body, receive), send)
+        finally:
+            self._bodies.free(body)
+            slots.free(user)
+
+    async def _identify(self, headers: Headers) -> Principal:
+        scheme, _, credential = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        if credential and scheme.lower() == "bearer":
+            principal = await self._authenticator.authenticate(credential.strip())
+        elif not scheme and not self._config.authentication:
+            principal = self._authenticator.local()
+        else:
+            raise Rejected(401, "unauthenticated", _MISSING, {"www-authenticate": 'Bearer realm="reach"'})
+        if b"reach-user" in headers or b"reach-role" in headers:
+            return principal.acting_for(text_of(headers, b"reach-user"), text_of(headers, b"reach-role"))
+        return principal
+
+
+def opens_stream(scope: Scope, headers: Headers) -> bool:
+    return scope["method"] == "GET" or headers.get(b"mcp-method") == b"subscriptions/listen"
+
+
+def text_of(headers: Headers, name: bytes) -> str | None:
+    """Many clients send only ASCII in a header, so the rest may be percent-encoded."""
+    try:
+        return unquote_to_bytes(headers[name]).decode() if name in headers else None
+    except UnicodeDecodeError:
+        raise bad_request(f"The {name.decode()} header must be UTF-8, percent-encoded or not.") from None
+
+
+def public_url(request: Request, configured: str | None) -> str:
+    return configured or str(request.base_url).rstrip("/")
+
+
+def rejection(error: ReachError) -> Rejected:
+    if isinstance(error, StateUnavailable):
+        # Its own words may hold an internal address.
+        logger.warning("A request was refused: %s", error)
+        return unavailable("The gateway's state cannot be reached.")
+    return bad_request(str(error))

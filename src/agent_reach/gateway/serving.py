@@ -1,0 +1,130 @@
+"""Running the gateway on uvicorn, in one process or several."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from collections.abc import Callable
+from functools import partial
+from math import ceil
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from agent_reach.config.gateway import GatewayConfig, is_loopback
+from agent_reach.gateway.app import Gateway, create_app
+from agent_reach.model.errors import ReachError
+from agent_reach.reach import Reach
+
+_KEEP_ALIVE_S = 75
+"""Longer than clients and load balancers keep an idle connection, so none sends into one that is closing."""
+_WORKER_START_S = 60
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: Gateway) -> None:
+        super().__init__(_settings(app, app.reach.config.gateway))
+        self.app = app
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.app.drain()
+        await super().shutdown(sockets)
+
+
+def serve(
+    reach: Reach, path: Path, host: str, port: int, workers: int, announce: Callable[[str], None]
+) -> None:
+    """Returns once SIGTERM or Ctrl-C has been given and the requests in flight have ended."""
+    _refuse_unsafe(reach, host, workers)
+    with listen(host, port) as listening:
+        shown = f"[{host}]" if ":" in host else host
+        started = partial(announce, f"http://{shown}:{listening.getsockname()[1]}")
+        if workers == 1:
+            _serve_alone(reach, listening, started)
+            return
+        asyncio.run(_try_state(reach))
+        started()
+        settings = _settings(partial(_worker, path.resolve()), reach.config.gateway, workers=workers)
+        Multiprocess(settings, sockets=[listening]).run()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        made = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise ReachError(f"Cannot listen on {host}:{port}: {reason}. Try another --port or --host.") from None
+    # asyncio turns Nagle's algorithm off only for a socket that names its protocol.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, made.detach())
+
+
+def _refuse_unsafe(reach: Reach, host: str, workers: int) -> None:
+    if workers > 1 and not reach.config.redis:
+        raise ReachError(
+            f"{workers} workers would each count quotas and slots alone, and together admit too much. "
+            "Set `redis` in the configuration, or run one worker."
+        )
+    if not reach.config.gateway.authentication and not is_loopback(host):
+        raise ReachError(
+            f"With `gateway.authentication: false`, anyone who can reach {host} could call. "
+            "Turn it on, or listen on 127.0.0.1."
+        )
+
+
+def _serve_alone(reach: Reach, listening: socket.socket, started: Callable[[], None]) -> None:
+    server = Server(create_app(reach))
+
+    async def run() -> None:
+        # Entered here as well as in the lifespan, so that a mistake is one line and no traceback.
+        async with reach:
+            # uvicorn raises the signal again when it has drained, which would end the process unflushed.
+            for each in _STOP_SIGNALS:
+                signal.signal(each, server.handle_exit)
+            started()
+            await server.serve([listening])
+
+    with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
+        runner.run(run())
+
+
+async def _try_state(reach: Reach) -> None:
+    await reach.runtime.database.open()
+    await reach.runtime.database.aclose()
+
+
+def _worker(path: Path) -> Gateway:
+    """uvicorn makes a worker's server itself, so the app hears of a shutdown by the signal."""
+    logging.basicConfig(format="%(message)s")
+    app, loop = create_app(Reach.load(path)), asyncio.get_running_loop()
+
+    def drain_first(then: Any, number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(app.drain)
+        then(number, frame)
+
+    for each in _STOP_SIGNALS:
+        signal.signal(each, partial(drain_first, signal.getsignal(each)))
+    return app
+
+
+def _settings(app: Any, config: GatewayConfig, *, workers: int = 1) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        factory=workers > 1,
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        timeout_lame_duck=ceil(config.drain_delay_ms / 1000),
+        timeout_graceful_shutdown=ceil(config.drain_ms / 1000),
+        timeout_worker_healthcheck=_WORKER_START_S,
+    )

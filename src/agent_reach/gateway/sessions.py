@@ -1,0 +1,99 @@
+"""What a conversation keeps between requests, under a key that only its user can form."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agent_reach.gateway.principal import Principal
+from agent_reach.model.caller import Caller
+from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.json import JsonObject, digest, dumps, loads
+from agent_reach.session import Session
+
+if TYPE_CHECKING:
+    from agent_reach.reach import Reach
+
+_KIND = "session"
+_MOST_REMEMBERED = 4096
+_OPTIONS = ("scene", "context", "language")
+
+
+class Sessions:
+    def __init__(self, reach: "Reach") -> None:
+        self._reach = reach
+        self._remembered: dict[str, tuple[float, str]] = {}
+
+    def fresh(self, principal: Principal) -> Session:
+        return principal.session(self._reach)
+
+    async def resume(self, principal: Principal, session_id: str | None) -> Session:
+        """An id that this user has not used before starts a conversation of their own."""
+        if session_id is None:
+            return self.fresh(principal)
+        kept = await self._load(_key(principal.caller, session_id))
+        session = principal.session(self._reach, id=session_id, **{name: kept.get(name) for name in _OPTIONS})
+        if "turn" in kept:
+            session.turn(kept["utterance"])
+            session.scope = replace(session.scope, turn=kept["turn"])
+        return session
+
+    async def configure(self, principal: Principal, session_id: str, options: JsonObject) -> JsonObject:
+        """Set some of the scene, context and language. Gives them all."""
+        principal.session(self._reach, id=session_id, **options)  # Refuses what a later call could not use.
+        key = _key(principal.caller, session_id)
+        kept = await self._load(key) | options
+        await self._store(key, kept)
+        return {"id": session_id} | {name: kept.get(name) for name in _OPTIONS}
+
+    async def keep_turn(self, session: Session) -> None:
+        """After the user has spoken, so that the calls which follow belong to those words."""
+        scope = session.scope
+        if scope.named:
+            key = _key(scope.caller, session.id)
+            with suppress(StateUnavailable):
+                kept = await self._load(key)
+                if kept.get("turn") != scope.turn:
+                    await self._store(key, kept | {"turn": scope.turn, "utterance": scope.utterance})
+
+    async def forget(self, caller: Caller) -> None:
+        owner = _owner(caller)
+        await self._reach.runtime.values.delete_all(_KIND, owner)
+        self._remembered = {key: kept for key, kept in self._remembered.items() if not key.startswith(owner)}
+
+    async def _load(self, key: str) -> JsonObject:
+        runtime = self._reach.runtime
+        expires_at, text = self._remembered.get(key, (0, ""))
+        remembered: JsonObject | None = loads(text) if expires_at > runtime.clock.now() else None
+        # Where other processes share the state, any of them may have heard the user's last words.
+        if remembered is not None and runtime.database.is_sqlite and not runtime.config.redis:
+            return remembered
+        try:
+            kept: JsonObject = await runtime.values.get(_KIND, key) or {}
+        except StateUnavailable:
+            if remembered is None:
+                raise
+            return remembered
+        self._remember(key, kept)
+        return kept
+
+    async def _store(self, key: str, kept: JsonObject) -> None:
+        self._remember(key, kept)
+        await self._reach.runtime.values.put(_KIND, key, kept, ttl_s=self._ttl_s)
+
+    def _remember(self, key: str, kept: JsonObject) -> None:
+        self._remembered.pop(key, None)
+        if len(self._remembered) >= _MOST_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+        self._remembered[key] = (self._reach.runtime.clock.now() + self._ttl_s, dumps(kept))
+
+    @property
+    def _ttl_s(self) -> float:
+        return self._reach.config.gateway.session_ttl_ms / 1000
+
+
+def _owner(caller: Caller) -> str:
+    return digest([caller.tenant, caller.user])
+
+
+def _key(caller: Caller, session_id: str) -> str:
+    return f"{_owner(caller)}:{digest(session_id)}"
