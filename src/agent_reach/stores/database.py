@@ -2,74 +2,92 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, Engine, Table, create_engine, event, func, make_url, select
-from sqlalchemy.engine import URL
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy import URL, Connection, Engine, Table, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from agent_reach.model.errors import ReachError, StateUnavailable
-from agent_reach.stores.group_commit import GroupCommit
+from agent_reach.stores.outages import NotReached, reason
 from agent_reach.stores.schema import prepare
+from agent_reach.stores.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from agent_reach.stores.listening import Listening
+    from agent_reach.stores.postgresql import PostgreSql
 
 T = TypeVar("T")
 Work = Callable[[Connection], T]
-
-_THREADS = 8
 
 
 class Database:
     """Work is a plain function of a connection. It may run twice, so it changes nothing but the database."""
 
+    engine: Engine
+
     def __init__(self, state: str, root: Path) -> None:
-        if state.startswith(("postgresql://", "postgres://")):
-            self.url = make_url(state).set(drivername="postgresql+psycopg")
-        elif "://" in state or state == ":memory:":
-            raise ReachError("`state` is the path of a SQLite file, or a postgresql:// address.")
-        else:
-            self.url = URL.create("sqlite", database=str(root / Path(state).expanduser()))
+        self.url = _url(state, root)
         self.is_sqlite = self.url.drivername == "sqlite"
-        self._writer: GroupCommit | None = None
-        self._threads: ThreadPoolExecutor | None = None
-        self._writing: set[asyncio.Future[Any]] = set()
+        self._driver: Sqlite | PostgreSql | None = None
+        self._listening: list[Listening] = []
+
+    def __str__(self) -> str:
+        """Without the password, which may also be written in the query."""
+        url = self.url
+        shown = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+        return str(url.database if self.is_sqlite else shown)
 
     async def open(self) -> None:
         await asyncio.to_thread(self._open)
 
     async def aclose(self) -> None:
         """Wait for all the work that was handed in."""
-        writer, threads, self._writer, self._threads = self._writer, self._threads, None, None
-        if writer:
-            await asyncio.to_thread(writer.close)
-        if threads:
-            await asyncio.to_thread(threads.shutdown)
-            self.engine.dispose()
+        driver, self._driver = self._driver, None
+        while self._listening:
+            self._listening.pop().close()
+        if driver:
+            if not self.is_sqlite:
+                await driver.caught_up()
+            await asyncio.to_thread(driver.close)
 
     def write(self, work: Work[T], *, lock: str | None = None) -> asyncio.Future[T]:
         """Run `work` in a transaction that is on disk when the future resolves.
 
-        It starts at once, and goes ahead whether or not anyone waits. Work with the same `lock` runs one
-        at a time across all processes. The future fails with `StateUnavailable`.
+        It goes ahead whether or not anyone waits. Work with the same `lock` runs one at a time across all
+        processes, and in the order given within this one. The future fails with `StateUnavailable`.
         """
-        if self._writer:
-            return self._writer.submit(work)
-        writing = self._in_thread(self._transact, work, lock)
-        self._writing.add(writing)
-        writing.add_done_callback(self._writing.discard)
-        return asyncio.shield(writing)
+        return self._driver.write(work, lock) if self._driver else _closed()
 
     def read(self, work: Work[T]) -> asyncio.Future[T]:
-        return self._in_thread(self._transact, work, None)
+        """Each statement sees what was committed before it began."""
+        return self._driver.read(work) if self._driver else _closed()
 
     async def caught_up(self) -> None:
         """Wait for the writes that this process has already handed in."""
-        if self._writer:
-            await self._writer.submit(lambda _: None)
-        elif self._writing:
-            await asyncio.wait(self._writing)
+        if self._driver:
+            await self._driver.caught_up()
+
+    async def answers(self, *, within_s: float) -> bool:
+        try:
+            await asyncio.wait_for(self.read(lambda connection: connection.scalar(select(1))), within_s)
+        except (StateUnavailable, TimeoutError):
+            return False
+        return True
+
+    def announce(self, connection: Connection, channel: str) -> None:
+        """Wake those who `listen`, when this transaction commits."""
+        if not self.is_sqlite:
+            connection.execute(select(func.pg_notify(channel, "")))
+
+    def listen(self, channel: str, heard: Callable[[], object]) -> None:
+        """Only a hint to poll now: SQLite carries no announcements, and PostgreSQL's can be lost."""
+        if self._driver and not isinstance(self._driver, Sqlite):
+            from agent_reach.stores.listening import Listening
+
+            on_loop = partial(asyncio.get_running_loop().call_soon_threadsafe, heard)
+            self._listening.append(Listening(self._driver.connect, channel, on_loop))
 
     def insert(self, table: Table) -> Any:
         """An INSERT with the dialect's `on_conflict_do_update` and `on_conflict_do_nothing`."""
@@ -81,55 +99,46 @@ class Database:
 
         return insert(table)
 
-    def _in_thread(self, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
-        loop = asyncio.get_running_loop()
-        if self._threads:
-            return loop.run_in_executor(self._threads, function, *arguments)
-        closed: asyncio.Future[T] = loop.create_future()
-        closed.set_exception(StateUnavailable("The state is not open. Use `async with reach:`."))
-        return closed
-
-    def _transact(self, work: Work[T], lock: str | None) -> T:
-        try:
-            with self.engine.begin() as connection:
-                if lock is not None:
-                    connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(lock, 0))))
-                return work(connection)
-        except (DBAPIError, PoolTimeout) as error:
-            raise StateUnavailable(f"The database failed: {getattr(error, 'orig', error)}") from error
-
     def _open(self) -> None:
-        shown = self.url.database if self.is_sqlite else self.url.render_as_string()
         try:
-            self.engine = self._sqlite() if self.is_sqlite else self._postgresql()
+            driver = Sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
             try:
-                prepare(self.engine)
+                prepare(driver.engine)
             except BaseException:
-                self.engine.dispose()
+                driver.close()
                 raise
         except (DBAPIError, OSError) as error:
-            reason = getattr(error, "orig", error)
-            raise StateUnavailable(f"Cannot open the state at {shown}: {reason}. Check `state`.") from error
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="reach-database")
-        if self.is_sqlite:
-            self._writer = GroupCommit(self.engine)
+            message = f"Cannot open the state at {self}: {reason(error)}. Check `state`."
+            raise StateUnavailable(message) from error
+        self.engine, self._driver = driver.engine, driver
 
-    def _sqlite(self) -> Engine:
-        path = Path(self.url.database or "")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # It holds customers' data. Opening a file that exists would drop this process's SQLite locks on it.
-        if not path.exists():
-            path.touch(mode=0o600)
-        options = {"timeout": 10, "isolation_level": None}
-        engine = create_engine(self.url, connect_args=options, pool_size=_THREADS + 1, hide_parameters=True)
-        event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous=FULL"))
-        return engine
 
-    def _postgresql(self) -> Engine:
-        options = {"connect_timeout": 5, "tcp_user_timeout": 10_000}
-        try:
-            return create_engine(
-                self.url, connect_args=options, pool_size=_THREADS, pool_pre_ping=True, hide_parameters=True
-            )
-        except ImportError as error:
-            raise ReachError('PostgreSQL needs: pip install "agent-reach-gateway[cluster]"') from error
+def _url(state: str, root: Path) -> URL:
+    if not state.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        if "://" in state or state == ":memory:":
+            raise ReachError("`state` is the path of a SQLite file, or a postgresql:// address.")
+        return URL.create("sqlite", database=str(root / Path(state).expanduser()))
+    try:
+        url = make_url(state)
+        # After a bare @ in the password, its rest would be taken for the host and shown in messages.
+        if "@" not in f"{url.host}{url.database}{list(url.query)}":
+            return url.set(drivername="postgresql+psycopg")
+    except (ArgumentError, ValueError):
+        pass
+    raise ReachError(
+        "Write `state` as postgresql://USER:PASSWORD@HOST:PORT/NAME, with %40 for @ in a password."
+    )
+
+
+def _postgresql(url: URL) -> "PostgreSql":
+    try:
+        from agent_reach.stores.postgresql import PostgreSql
+    except ImportError as error:
+        raise ReachError('PostgreSQL needs: pip install "agent-reach-gateway[cluster]"') from error
+    return PostgreSql(url)
+
+
+def _closed() -> asyncio.Future[Any]:
+    closed = asyncio.get_running_loop().create_future()
+    closed.set_exception(NotReached("The state is not open. Use `async with reach:`."))
+    return closed

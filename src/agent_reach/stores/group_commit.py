@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from agent_reach.model.errors import StateUnavailable
+from agent_reach.stores.outages import NotReached, reason
 
 _Job: TypeAlias = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
 
@@ -19,6 +20,7 @@ class GroupCommit:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.unanswered = 0
         self._gathered: list[_Job] = []
         self._queue: SimpleQueue[list[_Job] | None] = SimpleQueue()
         self._thread = Thread(target=self._serve, name="reach-writer", daemon=True)
@@ -31,6 +33,7 @@ class GroupCommit:
         if not self._gathered:
             loop.call_soon(self._hand_over)
         self._gathered.append((work, future))
+        self.unanswered += 1
         return future
 
     def close(self) -> None:
@@ -54,7 +57,17 @@ class GroupCommit:
                     answers = _commit(connection, jobs)
                     assert self._loop is not None
                     with suppress(RuntimeError):  # The loop has closed, and nobody is waiting.
-                        self._loop.call_soon_threadsafe(_deliver, jobs, answers)
+                        self._loop.call_soon_threadsafe(self._deliver, jobs, answers)
+
+    def _deliver(self, jobs: list[_Job], answers: list[Any]) -> None:
+        self.unanswered -= len(jobs)
+        for (_, future), answer in zip(jobs, answers, strict=True):
+            if future.done():
+                continue
+            if isinstance(answer, Exception):
+                future.set_exception(answer)
+            else:
+                future.set_result(answer)
 
 
 def _commit(connection: Connection, jobs: list[_Job]) -> list[Any]:
@@ -71,16 +84,7 @@ def _commit(connection: Connection, jobs: list[_Job]) -> list[Any]:
         if len(jobs) > 1 and not locked:
             return [_commit(connection, [job])[0] for job in jobs]
         if isinstance(error, DBAPIError):
-            return [StateUnavailable(f"The database failed: {error.orig}") for _ in jobs]
+            kind = NotReached if locked else StateUnavailable
+            return [kind(f"The database failed: {reason(error)}") for _ in jobs]
         return [error] * len(jobs)
     return answers
-
-
-def _deliver(jobs: list[_Job], answers: list[Any]) -> None:
-    for (_, future), answer in zip(jobs, answers, strict=True):
-        if future.done():
-            continue
-        if isinstance(answer, Exception):
-            future.set_exception(answer)
-        else:
-            future.set_result(answer)

@@ -1,8 +1,9 @@
 """Durable JSON values by kind and key, for state too simple to deserve a table."""
 
 import asyncio
+import sys
 
-from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, or_, select
 
 from agent_reach.clock import Clock
 from agent_reach.model.json import Json, dumps, loads
@@ -26,11 +27,13 @@ class Values:
         return await self.database.read(work)
 
     async def items(self, kind: str, prefix: str = "") -> dict[str, Json]:
+        """In the order of their keys' code points."""
         query = select(values.c.key, values.c.value).where(self._live(kind), _starts(prefix))
+        query = query.order_by(values.c.key)
         return await self.database.read(lambda c: {key: loads(text) for key, text in c.execute(query)})
 
     def put(self, kind: str, key: str, value: Json, *, ttl_s: float | None = None) -> asyncio.Future[None]:
-        """Await it to know that it is on disk."""
+        """Await it to know that it is on disk. Changes to one key land in the order they were made."""
         expires_at = None if ttl_s is None else self._clock.now() + ttl_s
 
         def work(connection: Connection) -> None:
@@ -38,7 +41,7 @@ class Values:
             insert = self.database.insert(values).values(kind=kind, key=key, **row)
             connection.execute(insert.on_conflict_do_update(index_elements=["kind", "key"], set_=row))
 
-        return self.database.write(work)
+        return self.database.write(work, lock=kind + key)
 
     async def put_new(self, kind: str, key: str, value: Json, *, ttl_s: float | None = None) -> bool:
         """Store it only if the key is free, as one step across processes. With `ttl_s` this is a lease."""
@@ -48,19 +51,24 @@ class Values:
         statement = insert.on_conflict_do_update(
             index_elements=["kind", "key"], set_=row, where=values.c.expires_at <= now
         ).returning(values.c.key)
-        return await self.database.write(lambda connection: connection.scalar(statement) is not None)
+        return await self.database.write(
+            lambda connection: connection.scalar(statement) is not None, lock=kind + key
+        )
 
     async def delete(self, kind: str, key: str) -> None:
-        await self._delete(and_(values.c.kind == kind, values.c.key == key))
+        await self._delete(and_(values.c.kind == kind, values.c.key == key), lock=kind + key)
 
     async def delete_all(self, kind: str, prefix: str) -> int:
+        await self.database.caught_up()
         return await self._delete(and_(values.c.kind == kind, _starts(prefix)))
 
     async def sweep(self) -> None:
         await self._delete(values.c.expires_at <= self._clock.now())
 
-    async def _delete(self, condition: ColumnElement[bool]) -> int:
-        return await self.database.write(lambda c: c.execute(values.delete().where(condition)).rowcount)
+    async def _delete(self, condition: ColumnElement[bool], *, lock: str | None = None) -> int:
+        return await self.database.write(
+            lambda c: c.execute(values.delete().where(condition)).rowcount, lock=lock
+        )
 
     def _live(self, kind: str) -> ColumnElement[bool]:
         expires_at = values.c.expires_at
@@ -68,5 +76,9 @@ class Values:
 
 
 def _starts(prefix: str) -> ColumnElement[bool]:
-    # SQLite's LIKE ignores case, which would mix up two users' keys.
-    return func.substr(values.c.key, 1, len(prefix)) == prefix
+    """As a range, which uses the index. SQLite's LIKE ignores case, and would mix up two users' keys."""
+    stem = prefix.rstrip(chr(sys.maxunicode))
+    if not stem:
+        return values.c.key >= prefix
+    following = "\ue000" if stem[-1] == "\ud7ff" else chr(ord(stem[-1]) + 1)  # Surrogates are not text.
+    return and_(values.c.key >= prefix, values.c.key < stem[:-1] + following)
