@@ -1,11 +1,11 @@
 """One caller's conversation: the methods that a program uses."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agent_reach.call import Enclosure, Scope, enclosure
 from agent_reach.model.caller import Caller
@@ -20,6 +20,10 @@ from agent_reach.selection.tool_list import ToolList
 from agent_reach.stores.traces import storable
 
 if TYPE_CHECKING:
+    from agent_reach.agent.exchange import Exchange
+    from agent_reach.agent.outcome import RunOutcome
+    from agent_reach.agent.snapshots import Snapshot
+    from agent_reach.agent.task import Task
     from agent_reach.runtime import Runtime
     from agent_reach.stores.approvals import Approval
 
@@ -158,6 +162,51 @@ class Session:
         with self.deadline(deadline_ms):
             return await self.runtime().router.route(self.scope, utterance, execute=execute)
 
+    async def run(
+        self, utterance: str | None = None, *, instructions: str | None = None, **limits: Any
+    ) -> "RunOutcome":
+        """Let the configured model do what the user asks, within the `task` limits, which `limits` replace.
+
+        A later run on this conversation, in any process, carries on its history. It never raises for anything
+        that a model, a provider or a backend can cause.
+        """
+        from agent_reach.agent import loop, task
+
+        return await loop.run(
+            self, utterance, task.limits_with(self.runtime().config.task, limits), instructions
+        )
+
+    async def resume(self, *, instructions: str | None = None, **limits: Any) -> "RunOutcome":
+        """Carry on a run that was `waiting` or `unfinished`. Until an approval is decided, it still waits."""
+        return await self.run(instructions=instructions, **limits)
+
+    def task(self, **limits: Any) -> "Task":
+        """`async with session.task() as task:` puts your own loop under the limits that `run` has."""
+        from agent_reach.agent.task import Task, limits_with
+
+        return Task(self, limits_with(self.runtime().config.task, limits))
+
+    async def answer(self, response: object) -> "Exchange":
+        """Make the calls in a Chat Completions, Responses, Anthropic or Gemini response.
+
+        Gives the messages to append, in that provider's form.
+        """
+        from agent_reach.agent.exchange import answer
+
+        return await answer(self, response)
+
+    async def compact(self, messages: Sequence[Any], **options: int) -> list[Any]:
+        """Put snapshots in the place of old results, once that saves enough. `read_result` has the rest."""
+        from agent_reach.agent.compaction import compact_keeping
+
+        return await compact_keeping(self.runtime(), self.scope, messages, **options)
+
+    async def snapshots(self, limit: int = 20) -> "list[Snapshot]":
+        """The key outputs of this conversation's latest steps, oldest first, from any process."""
+        from agent_reach.agent.snapshots import snapshots
+
+        return await snapshots(self.runtime(), self.scope, limit)
+
     async def confirm(self, decision: Decision) -> Result:
         """Run what a `confirm` decision proposed, now that the user has agreed."""
         return await self.runtime().router.confirm(self.scope, decision)
@@ -168,6 +217,9 @@ class Session:
 
     async def forget(self) -> None:
         """Erase what is remembered of this user, and the examples learned from their words."""
+        from agent_reach.agent.conversation import forget_conversations
+
+        await forget_conversations(self.runtime(), self.caller)
         await self.runtime().router.forget(self.caller)
 
     async def result(self, id: str) -> Result:

@@ -1,15 +1,19 @@
 """For programs without an event loop. The one asynchronous core runs on a thread of its own."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from os import PathLike
 from threading import Thread
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from agent_reach.model.errors import ReachError
 from agent_reach.reach import Reach
 from agent_reach.session import Session
+
+if TYPE_CHECKING:
+    from agent_reach.agent.task import Task
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -95,10 +99,24 @@ class SyncSession:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.session, name)
 
+    @contextmanager
+    def task(self, **limits: Any) -> Iterator["SyncTask"]:
+        task = self.session.task(**limits)
+        try:
+            with task.enclosing():
+                yield SyncTask(task, self.owner)
+        finally:
+            self.owner.wait(task.finish())
+
     select = _blocking(Session.select)
     call = _blocking(Session.call)
     batch = _blocking(Session.batch)
     route = _blocking(Session.route)
+    run = _blocking(Session.run)
+    resume = _blocking(Session.resume)
+    answer = _blocking(Session.answer)
+    compact = _blocking(Session.compact)
+    snapshots = _blocking(Session.snapshots)
     confirm = _blocking(Session.confirm)
     learn = _blocking(Session.learn)
     forget = _blocking(Session.forget)
@@ -108,3 +126,17 @@ class SyncSession:
     reject = _blocking(Session.reject)
     settle = _blocking(Session.settle)
     cancel = _blocking(Session.cancel)
+
+
+class SyncTask:
+    """`Task`, without `await`."""
+
+    def __init__(self, task: "Task", owner: SyncReach) -> None:
+        self._task = task
+        self._owner = owner
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._task, name)
+
+    def select(self, utterance: str) -> None:
+        self._owner.wait(self._task.select(utterance))

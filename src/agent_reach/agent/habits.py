@@ -1,0 +1,77 @@
+"""What makes a tool list easier to choose from: which tools are used most, and which get confused."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy import func, select
+
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.json import dumps
+from agent_reach.model.phrases import Language, Phrase
+from agent_reach.model.result import ANSWERED
+from agent_reach.stores.tables.traces import traces
+
+if TYPE_CHECKING:
+    from agent_reach.runtime import Runtime
+
+_COUNTED_TRACES = 20_000
+_FRESH_S = 300
+"""As long as a prompt cache lasts, so that a list's order does not change under one."""
+_EXAMPLES = 2
+_LONGEST_EXAMPLE = 120
+_HINT = Phrase("Choose this for requests like {examples}.", "适用于这类请求：{examples}。")
+
+
+class Habits:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._uses: dict[str, dict[str, int]] = {}
+        self._stale_at = float("-inf")
+        self._hinted: Catalogue | None = None
+        self._hints: dict[Language, dict[str, str]] = {}
+
+    async def uses(self, tenant: str) -> dict[str, int]:
+        """Answered calls by capability, among the latest of every process."""
+        now = self._runtime.clock.monotonic()
+        if now >= self._stale_at:
+            self._stale_at = now + _FRESH_S
+            try:
+                self._uses = await self._counted()
+            except StateUnavailable:
+                return {}
+        return self._uses.get(tenant, {})
+
+    async def hints(self, catalogue: Catalogue, language: Language) -> dict[str, str]:
+        """Only a manifest's examples are used: learned ones are other users' words."""
+        if self._hinted is not catalogue:
+            capabilities = catalogue.capabilities
+            has_examples = any(capability.examples for capability in capabilities.values())
+            pairs = await self._runtime.offers.selector.similar(catalogue) if has_examples else []
+            confused = {name for first, second, _ in pairs for name in (first, second)}
+            examples = {name: text for name in confused if (text := _quoted(capabilities[name].examples))}
+            languages: tuple[Language, ...] = ("en", "zh")
+            self._hints = {
+                each: {name: _HINT(each, examples=text) for name, text in examples.items()}
+                for each in languages
+            }
+            self._hinted = catalogue
+        return self._hints[language]
+
+    async def _counted(self) -> dict[str, dict[str, int]]:
+        newest = select(func.max(traces.c.seq)).scalar_subquery()
+        query = (
+            select(traces.c.tenant, traces.c.capability, func.count())
+            .where(traces.c.seq > newest - _COUNTED_TRACES, traces.c.kind == "call")
+            .where(traces.c.status.in_(ANSWERED))
+            .group_by(traces.c.tenant, traces.c.capability)
+        )
+        await self._runtime.recorder.flush()
+        uses: dict[str, dict[str, int]] = {}
+        for tenant, capability, count in await self._runtime.database.read(lambda c: c.execute(query).all()):
+            uses.setdefault(tenant, {})[capability] = count
+        return uses
+
+
+def _quoted(examples: tuple[str, ...]) -> str:
+    short = [example for example in examples if len(example) <= _LONGEST_EXAMPLE]
+    return ", ".join(map(dumps, short[:_EXAMPLES]))
