@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 
 from agent_reach.console import browser
 from agent_reach.console.browser import Stop
-from agent_reach.console.pages import inbox, login
+from agent_reach.console.pages import catalogue, inbox, login, upstream
 from agent_reach.console.rendering import STATIC, render
 from agent_reach.console.viewer import NOT_FOUND, LoginNeeded
 from agent_reach.gateway.auth import Authenticator
@@ -20,10 +20,10 @@ from agent_reach.reach import Reach
 
 logger = logging.getLogger(__name__)
 
-_PAGES = (login, inbox)
+_PAGES = (login, inbox, catalogue, upstream)
 
 _UNREADABLE = Phrase(
-    "A value in this address or form is missing, too long or not valid. Nothing was done. Go back and correct it.",
+    "A value in this address or form is missing, too long or not valid. Nothing was done. Please correct it.",
     "地址或表单中的某个值缺失、过长或无效，未执行任何操作。请返回修改。",
 )
 _UNAVAILABLE = Phrase(

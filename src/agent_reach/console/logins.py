@@ -11,7 +11,7 @@ _LOGIN, _LINK = "console.login", "console.link"
 
 
 class Logins:
-    """A token is the key that its credential is sealed with, so neither cookie nor state alone gives that away."""
+    """A token is the key that seals its credential, so neither cookie nor state alone gives that away."""
 
     def __init__(self, values: Values) -> None:
         self._values = values

@@ -70,6 +70,7 @@ def _environment(words: Wording) -> Environment:
         "language": words.language,
         "url": browser.address,
         "tones": TONES,
+        "zip": zip,
         "stylesheets": _stylesheets(),
     }
     return environment

@@ -17,12 +17,13 @@ from agent_reach.model.json import digest
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.model.rules import SUPERVISOR
 from agent_reach.policy.roles import Grant
+from agent_reach.resilience.health import HealthReport
 from agent_reach.runtime import Runtime
 from agent_reach.session import Session
 
 # One answer for "not yours" and "there is none", so that knowing an address gives nothing.
 NOT_FOUND = Phrase(
-    "There is nothing at this address, or it is not yours to see. Check the link, and who you are logged in as.",
+    "There is nothing here, or it is not yours to see. Check the link, and who you are logged in as.",
     "该地址没有内容，或当前账号无权查看。请核对链接和登录的账号。",
 )
 _ADMINS_ONLY = Phrase(
@@ -76,6 +77,12 @@ class Viewer:
             for name, capability in catalogue.capabilities.items()
             if self.principal.admin or name in permitted or supervises(self.caller, name)
         }
+
+    def health(self) -> dict[str, HealthReport]:
+        """Of the endpoints that this process has called. It is for those who oversee."""
+        listed = self.capabilities() if self.oversees else {}
+        reports = {name: each.report() for name, each in self.runtime.health.items() if name in listed}
+        return {name: each for name, each in reports.items() if each.calls or not each.healthy}
 
 
 async def _viewer(request: Request) -> Viewer:

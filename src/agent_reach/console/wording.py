@@ -12,7 +12,7 @@ from agent_reach.console.words import WORDS
 from agent_reach.model.json import Json
 from agent_reach.model.phrases import Language, Phrase
 
-# Controls, surrogates, and what is invisible or reorders text. Joiners stay, because emoji and scripts need them.
+# Controls, surrogates, and what is invisible or reorders text. Joiners stay: emoji and scripts need them.
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
     "\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
