@@ -139,3 +139,23 @@ def serve_process(config, *options, port=0, env=None):
                 process.wait(40)
             finally:
                 process.kill()
+
+
+@asynccontextmanager
+async def mcp_client(url, key, *, headers=None, **options):
+    """The SDK's client. `mode="legacy"` makes it use the handshake of 2025-11-25."""
+    import httpx2
+    from mcp import Client
+    from mcp.client.streamable_http import streamable_http_client
+
+    sent = bearer(key) | (headers or {})
+    async with (
+        httpx2.AsyncClient(headers=sent, timeout=60, trust_env=False, verify=False) as http,
+        Client(streamable_http_client(f"{url}/mcp", http_client=http), **options) as client,
+    ):
+        yield client
+
+
+def fields_of(answer):
+    """The result's fields, from an MCP answer."""
+    return answer.meta["reach/result"]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from agent_reach.stores.keys import KeyStore
 
 app = typer.Typer(
-    help="Make, list and revoke the gateway's API keys.\n\nExample: reach keys create --user u1 --role customer",
+    help="Make, list and revoke API keys.\n\nExample: reach keys create --user u1 --role customer",
     no_args_is_help=True,
 )
 

@@ -15,8 +15,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from agent_reach.gateway import operations
 from agent_reach.gateway.api import calls
 from agent_reach.gateway.auth import Authenticator
-from agent_reach.gateway.door import Direct, Door, rejection
-from agent_reach.gateway.errors import Rejected
+from agent_reach.gateway.door import Direct, Door
+from agent_reach.gateway.errors import Rejected, rejection
+from agent_reach.gateway.mcp.http import McpEndpoint
 from agent_reach.gateway.sessions import Sessions
 from agent_reach.gateway.wire import invalid, refusal
 from agent_reach.model.errors import ReachError
@@ -48,7 +49,9 @@ class Gateway(FastAPI):
         self.authenticator = Authenticator(reach)
         self.sessions = Sessions(reach)
         self.draining = False
+        self.mcp = McpEndpoint(reach, self.sessions)
         direct: dict[str, Direct] = {"/v1/call": calls.DirectCall(self.sessions)}
+        direct |= {"/mcp": self.mcp, "/mcp/": self.mcp}
         self._door: ASGIApp = Door(reach, self.authenticator, direct, super().__call__)
         if origins := reach.config.gateway.allowed_origins:
             exposed = ("mcp-session-id", "retry-after", "www-authenticate")
@@ -60,6 +63,7 @@ class Gateway(FastAPI):
     def drain(self) -> None:
         """Say that it is not ready, and end the streams that would hold up a shutdown."""
         self.draining = True
+        self.mcp.end_streams()
 
     def openapi(self) -> dict[str, Any]:
         # The door authenticates, so FastAPI cannot know of it.
@@ -79,7 +83,7 @@ def create_app(reach: Reach) -> Gateway:
 
 @asynccontextmanager
 async def _lifespan(app: Gateway) -> AsyncIterator[None]:
-    async with app.reach:
+    async with app.reach, app.mcp.running():
         yield
 
 

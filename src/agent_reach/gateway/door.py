@@ -1,6 +1,5 @@
 """What every request passes first. A path needs a credential unless it is named here as open."""
 
-import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote_to_bytes
@@ -9,17 +8,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agent_reach.gateway.auth import Authenticator
-from agent_reach.gateway.errors import Rejected, bad_request, unavailable
+from agent_reach.gateway.errors import Rejected, bad_request, rejection
 from agent_reach.gateway.load import Bodies, Slots
 from agent_reach.gateway.origins import Origins
 from agent_reach.gateway.principal import Principal
 from agent_reach.gateway.wire import refusal, replaying
-from agent_reach.model.errors import ReachError, StateUnavailable
+from agent_reach.model.errors import ReachError
 
 if TYPE_CHECKING:
     from agent_reach.reach import Reach
-
-logger = logging.getLogger(__name__)
 
 Headers: TypeAlias = dict[bytes, bytes]
 Direct: TypeAlias = Callable[[Scope, Headers, bytes, Receive, Send], Awaitable[None]]
@@ -53,25 +50,18 @@ class Door:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _PROBES:
-            return await self._rest(scope, receive, send)
+            await self._rest(scope, receive, send)
+            return
         try:
-            return await self._admit(scope, receive, send)
+            await self._admit(scope, receive, send)
         except ClientDisconnect:
-            return None
-        except Rejected as error:
-            rejected = error
-        except ReachError as error:
-            rejected = rejection(error)
-        if rejected.status == 401 and self._config.jwt:
-            metadata = f"{public_url(Request(scope), self._config.public_url)}{RESOURCE_METADATA}/mcp"
-            challenge = rejected.headers["www-authenticate"]
-            rejected = Rejected(
-                401,
-                rejected.code,
-                rejected.message,
-                {"www-authenticate": f'{challenge}, resource_metadata="{metadata}"'},
-            )
-        await refusal(rejected)(scope, receive, send)
+            pass
+        except (Rejected, ReachError) as error:
+            response = refusal(error if isinstance(error, Rejected) else rejection(error))
+            if response.status_code == 401 and self._config.jwt:
+                metadata = f"{public_url(Request(scope), self._config.public_url)}{RESOURCE_METADATA}/mcp"
+                response.headers["www-authenticate"] += f', resource_metadata="{metadata}"'
+            await response(scope, receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = dict(scope["headers"])
@@ -81,7 +71,7 @@ class Door:
         if path not in _OPEN and not path.startswith(_OPEN_BELOW):
             principal = scope[PRINCIPAL] = await self._identify(headers)
             user = (principal.caller.tenant, principal.caller.user)
-        slots = self._streams if path == "/mcp" and opens_stream(scope, headers) else self._requests
+        slots = self._streams if path.startswith("/mcp") and opens_stream(scope, headers) else self._requests
         slots.take(user)
         body = b""
         try:
@@ -121,11 +111,3 @@ def text_of(headers: Headers, name: bytes) -> str | None:
 
 def public_url(request: Request, configured: str | None) -> str:
     return configured or str(request.base_url).rstrip("/")
-
-
-def rejection(error: ReachError) -> Rejected:
-    if isinstance(error, StateUnavailable):
-        # Its own words may hold an internal address.
-        logger.warning("A request was refused: %s", error)
-        return unavailable("The gateway's state cannot be reached.")
-    return bad_request(str(error))

@@ -1,6 +1,11 @@
 """Requests that are turned away before they become a call."""
 
+import logging
 from collections.abc import Mapping
+
+from agent_reach.model.errors import ReachError, StateUnavailable
+
+logger = logging.getLogger(__name__)
 
 
 class Rejected(Exception):
@@ -35,3 +40,11 @@ def not_found(what: str) -> Rejected:
 
 def unavailable(message: str) -> Rejected:
     return Rejected(503, "unavailable", f"{message} Try again shortly.", {"retry-after": "1"})
+
+
+def rejection(error: ReachError) -> Rejected:
+    if isinstance(error, StateUnavailable):
+        # Its own words may hold an internal address.
+        logger.warning("A request was refused: %s", error)
+        return unavailable("The gateway's state cannot be reached.")
+    return bad_request(str(error))

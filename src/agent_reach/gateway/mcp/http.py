@@ -1,0 +1,59 @@
+"""MCP's Streamable HTTP transport, with no state that ties a client to one process."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.types import Receive, Scope, Send
+
+from agent_reach.gateway.door import PRINCIPAL, Headers, opens_stream, text_of
+from agent_reach.gateway.errors import unavailable
+from agent_reach.gateway.mcp.asker import Asker, asker
+from agent_reach.gateway.mcp.exchange import Abandonable
+from agent_reach.gateway.mcp.handshake import HandshakeEra
+from agent_reach.gateway.mcp.server import McpServer
+from agent_reach.gateway.sessions import Sessions
+from agent_reach.gateway.wire import replaying
+
+if TYPE_CHECKING:
+    from agent_reach.reach import Reach
+
+_HANDSHAKE_VERSIONS = {None, *(each.encode() for each in HANDSHAKE_PROTOCOL_VERSIONS)}
+
+
+class McpEndpoint:
+    def __init__(self, reach: "Reach", sessions: Sessions) -> None:
+        self._reach = reach
+        self._server = McpServer(reach, sessions)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        # The door has checked the host, the origin and the size.
+        largest = self._reach.config.gateway.body_bytes
+        self._sdk = StreamableHTTPSessionManager(
+            self._server, json_response=True, stateless=True, max_request_body_size=largest
+        )
+        self._older = HandshakeEra(self._reach.runtime, self._server, self._sdk.handle_request)
+        async with self._sdk.run():
+            yield
+
+    def end_streams(self) -> None:
+        self._server.listeners.close()
+        self._older.end_streams()
+
+    async def __call__(
+        self, scope: Scope, headers: Headers, body: bytes, receive: Receive, send: Send
+    ) -> None:
+        asker.set(Asker(scope[PRINCIPAL], text_of(headers, b"reach-session")))
+        streams = opens_stream(scope, headers)
+        if streams and self._older.ending:
+            raise unavailable("The gateway is shutting down.")
+        if headers.get(b"mcp-protocol-version") in _HANDSHAKE_VERSIONS:
+            await self._older(scope, headers, body, receive, send)
+        elif streams:
+            await self._sdk.handle_request(scope, replaying(body, receive), send)
+        else:
+            with Abandonable(receive, self._reach.runtime.clock):
+                await self._sdk.handle_request(scope, replaying(body, receive), send)

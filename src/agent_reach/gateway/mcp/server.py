@@ -1,0 +1,66 @@
+"""The SDK's low-level server, with this product's handlers."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, cast
+
+from mcp import MCPError
+from mcp.server import InitializationOptions, NotificationOptions, Server, ServerRequestContext
+from mcp.server.subscriptions import ListenHandler
+from mcp_types import INVALID_PARAMS, PaginatedRequestParams
+from opentelemetry.trace import ProxyTracerProvider, get_tracer_provider
+
+from agent_reach.gateway.mcp.asker import asker
+from agent_reach.gateway.mcp.changes import Changes
+from agent_reach.gateway.mcp.listing import Listing, listing_for
+from agent_reach.gateway.mcp.tools import Tools
+from agent_reach.gateway.sessions import Sessions
+from agent_reach.model.json import JsonObject
+
+if TYPE_CHECKING:
+    from agent_reach.reach import Reach
+
+_MOST_LISTENERS = 10_000
+
+
+class McpServer(Server[None]):
+    def __init__(self, reach: "Reach", sessions: Sessions) -> None:
+        self._reach = reach
+        self._tools = Tools(reach, sessions)
+        self.changes = Changes(reach)
+        self.listeners = ListenHandler(self.changes, max_subscriptions=_MOST_LISTENERS)
+        super().__init__(
+            "agent-reach",
+            version=version("agent-reach-gateway"),
+            lifespan=self._running,
+            # The SDK takes plain dicts too, and validates them once instead of twice.
+            on_list_tools=cast(Any, self._list),
+            on_call_tool=cast(Any, self._tools.call),
+            on_subscriptions_listen=self.listeners,
+            get_tool_input_schema=lambda name: self._listing().tools.get(name, {}).get("inputSchema"),
+        )
+
+    def create_initialization_options(
+        self, notification_options: NotificationOptions | None = None, *more: Any, **named: Any
+    ) -> InitializationOptions:
+        return super().create_initialization_options(NotificationOptions(tools_changed=True), *more, **named)
+
+    @asynccontextmanager
+    async def _running(self, _: Server[None]) -> AsyncIterator[None]:
+        if isinstance(get_tracer_provider(), ProxyTracerProvider):
+            self.middleware.clear()  # It only makes spans, and nothing is set up to receive them.
+        self.changes.start()
+        try:
+            yield
+        finally:
+            await self._tools.finish(self._reach.config.gateway.drain_ms / 1000)
+
+    async def _list(self, _: ServerRequestContext[None], params: PaginatedRequestParams | None) -> JsonObject:
+        if params and params.cursor:
+            raise MCPError(INVALID_PARAMS, "The list has one page, so no cursor is valid.")
+        tools = list(self._listing().tools.values())
+        return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
+
+    def _listing(self) -> Listing:
+        return listing_for(self._reach.runtime, asker.get().principal.caller)

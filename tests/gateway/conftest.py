@@ -1,0 +1,32 @@
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.support.gateway import serving
+
+ROLES = {
+    "customer": {"allow": ["order.*", "refund.*"], "hide": ["phone"]},
+    "supervisor": {"allow": ["*"]},
+    "guest": {"allow": ["faq.*"]},
+}
+
+
+@pytest.fixture
+async def make_gateway(make_reach):
+    """`await make_gateway(**config)` serves a new `Reach` in this process."""
+    async with AsyncExitStack() as stack:
+
+        async def make(**config):
+            return await stack.enter_async_context(serving(await make_reach(**{"roles": ROLES} | config)))
+
+        yield make
+
+
+@pytest.fixture
+async def gateway(make_gateway):
+    return await make_gateway()
+
+
+@pytest.fixture
+async def key(gateway):
+    return await gateway.key("u1", "customer")
