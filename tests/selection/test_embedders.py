@@ -185,7 +185,7 @@ def test_the_graph_built_here_agrees_with_the_published_one_and_ignores_its_batc
     need_model()
     need_model(PUBLISHED)
     texts = ["where is my parcel", "Convert 100 dollars to yen at today's rate, and round it. " * 3]
-    built = hub.built(*hub.ENGLISH, tmp_path)
+    built = hub.built(hub.ENGLISH, tmp_path)
     [published] = open_spaces(Config(embedder=PUBLISHED))
     together = built.embed(texts)
     assert (together[:, 0] * published.embedder.embed(texts)[:, 0]).sum(axis=1).min() > 0.98

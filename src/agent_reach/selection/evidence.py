@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from agent_reach.selection.arrays import TINY, Array, largest, offsets, unit
 from agent_reach.selection.entries import CARD, EXAMPLES, GIST, Entry, Vectors
@@ -111,8 +111,9 @@ def _meaning(
         vectors = [entry.vectors[number] for entry in entries]
         rows = unit(np.concatenate([each.rows[GIST:] for each in vectors]))
         topic, wording = rows[:, TOPIC] @ asked[TOPIC], rows[:, WORDING] @ asked[WORDING]
+        cards = unit(np.array([each.rows[CARD, TOPIC] for each in vectors]))
         columns = [
-            unit(np.array([each.rows[CARD, TOPIC] for each in vectors])) @ asked[TOPIC],
+            cards @ asked[TOPIC],
             topic[starts[:-1]],
             np.array([each.centre[TOPIC] for each in vectors]) @ asked[TOPIC],
             np.maximum.reduceat(topic, starts[:-1]),
@@ -122,7 +123,7 @@ def _meaning(
             [1 - each.tightness for each in vectors],
         ]
         shares = np.array([each.share for each in vectors], dtype=np.float32)
-        defined = np.array([each.rows[CARD].any() for each in vectors], dtype=np.float32)
+        defined = cards.any(axis=1).astype(np.float32)
         says = [say(space, TOPIC, defined), say(space, TOPIC, shares), say(space, WORDING, shares)]
         signals += np.repeat(says, [2, 2, 3], axis=0).T * (np.column_stack(columns) - signals)
         likeness += say(space, WORDING, (wording != 0).astype(np.float32)) * (wording - likeness)
@@ -150,7 +151,5 @@ def _influence(texts: sparse.csr_array, by_words: Array, wordings: list[tuple[Ar
         among += np.exp(points @ points.T - 1)
         toward += np.exp(points @ unit(np.hstack([asked for _, asked in wordings])) - 1)
     among[np.diag_indices_from(among)] += 0.2
-    influence: Array = linalg.cho_solve(
-        linalg.cho_factor(among, check_finite=False), toward, check_finite=False
-    )
+    influence: Array = np.linalg.solve(among, toward)
     return influence

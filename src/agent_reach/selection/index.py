@@ -90,15 +90,15 @@ class Index:
         said = _bounded(utterance)
         text = " ".join([_IDENTIFIER.sub(" ", said).strip() or said, *formal_words(said)])
         weights = np.zeros_like(self.worth)
-        unknown = 0.0
+        worths = []
         for piece in dict.fromkeys(pieces(text)):
             number = self._vocabulary.numbers.get(piece, len(weights))
             if number < len(weights):
                 weights[number] = self.worth[number]
-            else:
-                unknown += weight(piece)
+            worths.append(weights[number] if number < len(weights) else weight(piece))
+        mass = float(np.sum(worths, dtype=np.float32))
         vectors = tuple(space.request(text) for space in self.spaces)
-        return Request(said, is_chinese(text), vectors, weights, float(weights.sum()) + unknown)
+        return Request(said, is_chinese(text), vectors, weights, mass)
 
     def topic_scores(self, request: Request) -> Array:
         scores = np.zeros(len(self.entries), dtype=np.float32)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from agent_reach.config.root import Config
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import ReachError
+from agent_reach.selection.blas import single_threaded
 from agent_reach.selection.entries import Entry, make_entries
 from agent_reach.selection.index import Index
 from agent_reach.selection.profiles import Profile, profiles
@@ -45,7 +46,8 @@ class Indexer:
             replaced = [each[profile.name] for profile in batch for each in known if profile.name in each]
             made = make_entries(batch, replaced, self.spaces, self.vocabulary)
             entries |= {entry.profile.name: entry for entry in made}
-        return Index([entries[profile.name] for profile in wanted], self.spaces, self.vocabulary)
+        with single_threaded():
+            return Index([entries[profile.name] for profile in wanted], self.spaces, self.vocabulary)
 
     def close(self) -> None:
         for space in self.spaces:

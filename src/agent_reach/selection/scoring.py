@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
 
 from agent_reach.model.json import loads
 from agent_reach.selection.arrays import Array
@@ -41,7 +40,8 @@ class Coefficients:
     def probabilities(self, evidence: Evidence, scores: Array) -> Array:
         if not evidence.request.mass:
             return np.zeros_like(scores)
-        probabilities: Array = softmax(scores) * expit(presence_terms(evidence, scores) @ self.presence)
+        odds = presence_terms(evidence, scores) @ self.presence
+        probabilities: Array = _softmax(scores) / (1 + np.exp(-odds))
         return probabilities
 
 
@@ -55,7 +55,7 @@ def shipped() -> Mapping[str, Coefficients]:
 
 
 def choice_terms(evidence: Evidence) -> Array:
-    """A row for each candidate, with a block of its `TERMS` for each situation, as far as it is in that one."""
+    """A row for each candidate, with a block of its `TERMS` for each situation that it is partly in."""
     capped = np.minimum(evidence.signals[:, _CAPPED], list(_CAPS.values()))
     terms = np.column_stack([evidence.signals, capped, np.ones(len(capped))])
     return (_situations(evidence)[:, :, None] * terms[:, None, :]).reshape(len(terms), -1)
@@ -72,7 +72,7 @@ def _situations(evidence: Evidence) -> Array:
 
 
 def presence_terms(evidence: Evidence, scores: Array) -> Array:
-    shares = softmax(scores)
+    shares = _softmax(scores)
     signals = shares @ evidence.signals
     cold = shares @ (1 / (1 + evidence.examples))
     size = np.log(evidence.candidates)
@@ -81,13 +81,18 @@ def presence_terms(evidence: Evidence, scores: Array) -> Array:
         cold,
         size / 3,
         min(size, np.log(8)),
-        logsumexp(scores) - scores.max(),
+        -np.log(shares.max()),
         np.log1p(min(evidence.request.mass, 30)) / 2,
     ]
     return np.concatenate([signals * cold, signals * (1 - cold), overall])
 
 
+def _softmax(scores: Array) -> Array:
+    powers: Array = np.exp(scores - scores.max())
+    return powers / float(powers.sum())
+
+
 def offer(scores: Array) -> int:
     """How many of the best it takes to hold the right one nearly always."""
-    held = np.cumsum(np.sort(softmax(scores))[::-1])
+    held = np.cumsum(np.sort(_softmax(scores))[::-1])
     return max(_FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1)

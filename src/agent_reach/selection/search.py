@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from agent_reach.selection.arrays import TINY, largest, unit
+from agent_reach.selection.blas import single_threaded
 from agent_reach.selection.entries import GIST
 from agent_reach.selection.evidence import gather, text_matrix
 from agent_reach.selection.index import Index
@@ -17,6 +18,7 @@ _MOST_LOOKALIKES = 3
 _ALIKE = 0.7
 
 
+@single_threaded()
 def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, explain: bool) -> Ranking:
     permitted = index.permitted(among)
     if not len(permitted):
@@ -41,6 +43,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
     return Ranking(tuple(matches), min(offer(scores), len(permitted)))
 
 
+@single_threaded()
 def lookalikes(index: Index) -> list[tuple[str, str, float]]:
     """Pairs whose descriptions are alike, from 0 to 1 and most alike first. A candidate adds only a few."""
     entries = index.entries

@@ -88,7 +88,7 @@ def open_spaces(config: Config) -> tuple[Space, ...]:
     if chosen.name:
         return (Space(hub.published(chosen, chosen.name, config.path(chosen.name)), folder),)
     try:
-        multilingual, english = hub.built(*hub.MULTILINGUAL, folder), hub.built(*hub.ENGLISH, folder)
+        multilingual, english = hub.built(hub.MULTILINGUAL, folder), hub.built(hub.ENGLISH, folder)
     except OSError as error:
         raise ReachError(
             f"The embedding models cannot be kept in {folder} ({error.strerror}). "

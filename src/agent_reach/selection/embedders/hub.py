@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -14,29 +15,40 @@ from agent_reach.model.errors import ReachError
 from agent_reach.model.json import digest
 from agent_reach.selection.embedders.local import LocalEmbedder
 
-MULTILINGUAL = (
+_TOKENIZER = "tokenizer.json"
+
+
+class Checkpoint(NamedTuple):
+    name: str
+    revision: str
+    tokenizer: str
+
+
+MULTILINGUAL = Checkpoint(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    "sentencepiece.bpe.model",
 )
-ENGLISH = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+ENGLISH = Checkpoint(
+    "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", _TOKENIZER
+)
 
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 """Raise it when `bert.py` would build another graph."""
-_TOKENIZER = "tokenizer.json"
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 
 
 @cache
-def built(name: str, revision: str, cache_folder: Path) -> LocalEmbedder:
+def built(model: Checkpoint, cache_folder: Path) -> LocalEmbedder:
     """One of the default models, downloaded and converted if need be. A process loads each once."""
-    key = f"{name.rpartition('/')[2]}-{revision[:8]}-{_GRAPH_VERSION}"
+    key = f"{model.name.rpartition('/')[2]}-{model.revision[:8]}-{_GRAPH_VERSION}"
     folder = cache_folder / "models" / key
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
-                _build(name, revision, folder)
-    return LocalEmbedder(folder / "model.onnx", folder / _TOKENIZER, key=key)
+                _build(model, folder)
+    return LocalEmbedder(folder / "model.onnx", folder / model.tokenizer, key=key)
 
 
 def published(config: EmbedderConfig, name: str, folder: Path) -> LocalEmbedder:
@@ -57,21 +69,21 @@ def published(config: EmbedderConfig, name: str, folder: Path) -> LocalEmbedder:
     return LocalEmbedder(model, tokenizer, key=key, pooling=config.pooling)
 
 
-def _build(name: str, revision: str, folder: Path) -> None:
-    files = ("config.json", _TOKENIZER, "model.safetensors")
-    checkpoint, *_ = [_download(name, revision, [file]).parent for file in files]
+def _build(model: Checkpoint, folder: Path) -> None:
+    files = ("config.json", model.tokenizer, "model.safetensors")
+    checkpoint, *_ = [_download(model.name, model.revision, [file]).parent for file in files]
     # The folder appears only once it is whole, so an interrupted build is never loaded.
     draft = Path(f"{folder}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
-    shutil.copyfile(checkpoint / _TOKENIZER, draft / _TOKENIZER)
+    shutil.copyfile(checkpoint / model.tokenizer, draft / model.tokenizer)
     # Converting takes several times the memory that running does, and a process would keep it.
     command = [sys.executable, "-m", f"{__package__}.bert", str(checkpoint), str(draft / "model.onnx")]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
         raise ReachError(
-            f"The embedding model {name} could not be converted ({cause}). It needs 500 MB of memory and "
+            f"The embedding model {model.name} could not be converted ({cause}). It needs 500 MB of memory and "
             f"150 MB free in {folder.parent}. `embedder: lexical` needs no model."
         )
     draft.rename(folder)

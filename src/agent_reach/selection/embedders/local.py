@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer, Truncation
 
 from agent_reach.model.errors import ReachError
 from agent_reach.selection.arrays import Array, unit
+from agent_reach.selection.embedders.tokenising import load_tokenizer
 
-_MAX_TOKENS = 128
 _THREADS = min(4, os.cpu_count() or 1)
 
 
@@ -33,15 +32,12 @@ class LocalEmbedder:
         options.add_session_config_entry("session.x64quantprecision", "1")
         try:
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-            loaded = Tokenizer.from_file(tokenizer)
+            self._token_ids = load_tokenizer(tokenizer)
         except Exception as error:  # Neither library's errors share a narrower base.
             raise ReachError(
                 f"The embedding model {model} or its {tokenizer.name} could not be loaded: {error}. "
                 "If a download was damaged, delete that folder and try again."
             ) from error
-        loaded.padding = None
-        loaded.truncation = Truncation(max_length=_MAX_TOKENS)
-        self._tokenizer = loaded.compile()
         self._inputs = [each.name for each in self._session.get_inputs()]
         outputs = [each.name for each in self._session.get_outputs()]
         self._has_views = outputs == ["topic", "wording"]
@@ -57,7 +53,7 @@ class LocalEmbedder:
         pass
 
     def _views(self, text: str) -> Array:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        ids = np.array([self._token_ids(text)], dtype=np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         feed = {name: known.get(name, np.zeros_like(ids)) for name in self._inputs}
         if self._has_views:
