@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agent_reach.gateway import operations
-from agent_reach.gateway.api import calls
+from agent_reach.console.app import mount
+from agent_reach.gateway import docs, operations
+from agent_reach.gateway.api import administration, calls, catalogue, conversations, inbox
 from agent_reach.gateway.auth import Authenticator
 from agent_reach.gateway.door import Direct, Door
 from agent_reach.gateway.errors import Rejected, rejection
@@ -76,8 +77,9 @@ class Gateway(FastAPI):
 def create_app(reach: Reach) -> Gateway:
     """Its lifespan enters `reach`, which may already be open."""
     app = Gateway(reach)
-    for module in (calls, operations):
+    for module in (calls, conversations, inbox, catalogue, administration, operations, docs):
         app.include_router(module.router)
+    mount(app, reach, app.authenticator)
     return app
 
 

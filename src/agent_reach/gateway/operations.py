@@ -1,19 +1,61 @@
 """The paths for load balancers, monitoring and sign-in."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from prometheus_client.parser import text_string_to_metric_families
 
+from agent_reach.gateway.api.common import Anyone, TheRuntime
 from agent_reach.gateway.door import RESOURCE_METADATA, public_url
 from agent_reach.gateway.errors import Rejected
 from agent_reach.gateway.wire import Exact
+from agent_reach.records.metrics import CONTENT_TYPE, metrics_text
 
 router = APIRouter(tags=["Operations"])
 _NO_KEY: dict[str, list[object]] = {"security": []}
+_HEALTH = ("reach_state_up", "reach_health_score", "reach_breaker_open")
+_NO_COUNTS = "# Counts and durations need a key made with `reach keys create --admin`."
 
 
 @router.get("/healthz", openapi_extra=_NO_KEY)
 async def alive() -> Exact:
     """200 for as long as the process answers."""
     return Exact({"status": "ok"})
+
+
+@router.get("/readyz", openapi_extra=_NO_KEY)
+async def ready(request: Request, runtime: TheRuntime) -> Exact:
+    """200 when this process should be sent requests, else 503."""
+    if request.app.draining:
+        return Exact({"ready": False, "draining": True}, 503)
+    report = await runtime.ready()
+    return Exact(report, 200 if report["ready"] else 503)
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(principal: Anyone, runtime: TheRuntime) -> Response:
+    """For Prometheus. The counts cover all tenants, so only an operator gets them.
+
+    Anyone else gets the health of the capabilities that they may use.
+    """
+    text = (await metrics_text(runtime)).decode()
+    if not principal.operator:
+        text = _health_of(runtime.roles.grant(principal.caller).permitted(runtime.catalogue()), text)
+    return Response(text, media_type=CONTENT_TYPE)
+
+
+def _health_of(permitted: frozenset[str], text: str) -> str:
+    def is_shown(line: str) -> bool:
+        if not line.removeprefix("# HELP ").removeprefix("# TYPE ").startswith(_HEALTH):
+            return False
+        samples = [sample for family in text_string_to_metric_families(line) for sample in family.samples]
+        return all(each.labels["capability"] in permitted for each in samples if each.labels)
+
+    return "\n".join([_NO_COUNTS, *filter(is_shown, text.split("\n")), ""])
+
+
+@router.get("/", include_in_schema=False)
+async def home() -> Response:
+    return RedirectResponse("/console")
 
 
 @router.get(RESOURCE_METADATA, include_in_schema=False)

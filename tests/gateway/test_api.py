@@ -1,0 +1,173 @@
+"""The HTTP API, as a program in another language would use it."""
+
+import asyncio
+
+import aiohttp
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.backend import HANG, Backend, add, add_write, lost, until
+from tests.support.gateway import bearer, fields_of, mcp_client
+from tests.support.upstream import answer, running_upstream
+
+BIG = 7311223344556677889
+ORDER = {"type": "object", "properties": {"order_id": {"type": "integer"}}, "required": ["order_id"]}
+
+
+async def test_a_call_answers_200_with_the_results_fields(gateway, key):
+    backend = add(gateway.reach, "order.get", Backend(then={"id": BIG, "phone": "138"}), parameters=ORDER)
+    result = await gateway.call(key, "order__get", f'{{"order_id": {BIG}}}')
+    assert (result["status"], result["error"], result["data"]) == ("success", None, {"id": BIG})
+    assert result["served_by"] == "order.get" and result["trace_id"]
+    assert (await gateway.call(key, "order.get", {"order_id": BIG}))["text"] == f'{{"id":{BIG}}}'
+    assert backend.calls == [{"order_id": BIG}] * 2
+    assert (await gateway.call(key, "order.get", {}))["error"] == "invalid_params"
+    assert (await gateway.call(key, "nothing"))["error"] == "unknown_tool"
+
+
+@pytest.mark.parametrize("field", ["user", "tenant", "role", "allow", "repeat", "claims"])
+async def test_a_body_cannot_say_who_calls_or_ask_for_a_repeat(gateway, key, field):
+    backend = add_write(gateway.reach, "refund.create")
+    reply = await gateway.post("/v1/call", key, name="refund.create", **{field: "x"})
+    assert reply.status == 400 and field in reply.json["message"] and not backend.calls
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [("/v1/call", '{"name": "order.get"}'), ("/v1/batch", '{"calls": [{"name": "order.get"}]}')],
+)
+async def test_a_body_is_json_whatever_its_type_and_byte_order_mark(gateway, key, path, body):
+    add(gateway.reach, "order.get")
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = await gateway.request("POST", path, key, data=body.encode("utf-8-sig"), headers=form)
+    assert '"status":"success"' in reply.text
+
+
+async def test_no_body_breaks_the_gateway(gateway, key):
+    add(gateway.reach, "order.get", parameters=ORDER)
+    values = st.recursive(
+        st.none() | st.integers() | st.floats() | st.text(st.characters(), max_size=5) | st.just("order.get"),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("order_id"), inner),
+        max_leaves=3,
+    )
+    fields = st.sampled_from(["arguments", "call_id", "session", "deadline_ms", "name"])
+    bodies = []
+
+    @settings(max_examples=150)
+    @given(st.dictionaries(fields, values, max_size=2))
+    def collect(body):
+        bodies.append({"name": "order.get"} | body)
+
+    collect()
+    statuses = {(await gateway.post("/v1/call", key, **body)).status for body in bodies}
+    assert statuses == {200, 400}
+
+
+async def test_an_identical_write_is_new_only_after_the_user_has_spoken(gateway, key):
+    backend = add_write(gateway.reach, "refund.create")
+    results = [await gateway.call(key, "refund.create") for _ in range(2)]
+    assert [each["duplicate"] for each in results] == [False, True]
+
+    backend.calls.clear()
+    for words, sent in (("refund it", 1), ("refund it again", 2)):
+        assert (await gateway.post("/v1/sessions/s1/turns", key, utterance=words)).status == 204
+        for _ in range(2):
+            await gateway.call(key, "refund.create", session="s1")
+        assert len(backend.calls) == sent
+
+
+async def test_a_session_keeps_its_scene_for_its_own_user_alone(gateway, key):
+    add(gateway.reach, "order.get", scenes=["after_sales"])
+    session = (await gateway.post("/v1/sessions", key, scene="sales", language="zh")).json["id"]
+    denied = await gateway.call(key, "order.get", session=session)
+    assert denied["error"] == "auth_denied" and not denied["text"].isascii()
+
+    other = await gateway.key("u2", "customer")
+    seen = await gateway.request("PATCH", f"/v1/sessions/{session}", other, json={"scene": "after_sales"})
+    assert seen.json["language"] is None
+    assert (await gateway.call(key, "order.get", session=session))["error"] == "auth_denied"
+
+    assert (await gateway.request("DELETE", "/v1/memory", key)).status == 204
+    assert (await gateway.call(key, "order.get", session=session))["status"] == "success"
+
+
+async def test_select_offers_only_what_the_caller_may_use(gateway, key):
+    add(gateway.reach, "order.track", description="Where a parcel is")
+    add(gateway.reach, "staff.track", description="Where a parcel is, for staff")
+    found = (await gateway.post("/v1/select", key, utterance="my parcel", format="anthropic")).json
+    assert found["names"] == ["order.track"] and found["tools"][0]["name"] == "order__track"
+    assert [each["name"] for each in (await gateway.get("/v1/capabilities", key)).json["capabilities"]] == [
+        "order.track"
+    ]
+    assert (await gateway.get("/v1/capabilities/order.track", key)).json["access_level"] == "read"
+    hidden, missing = [await gateway.get(f"/v1/capabilities/staff.{each}", key) for each in ("track", "none")]
+    assert (hidden.status, hidden.text) == (missing.status, missing.text)
+
+
+async def test_an_approval_is_listed_granted_and_run_once(gateway, key):
+    backend = add_write(gateway.reach, "refund.create", parameters=ORDER, requires_confirmation=True)
+    boss = await gateway.key("s1", "supervisor")
+    pending = await gateway.call(key, "refund.create", {"order_id": BIG})
+    (listed,) = (await gateway.get("/v1/approvals", boss)).json["approvals"]
+    assert (listed["id"], listed["arguments"]) == (pending["id"], {"order_id": BIG})
+    path = f"/v1/approvals/{pending['id']}/approve"
+    assert (await gateway.post(path, key)).status == 403
+    assert {each.status for each in await asyncio.gather(*(gateway.post(path, boss) for _ in range(5)))} == {
+        200
+    }
+    assert len(backend.calls) == 1
+    assert (await gateway.get(f"/v1/results/{pending['id']}", key)).json["approved_by"] == "s1"
+
+
+async def test_a_supervisor_settles_an_unknown_outcome(gateway, key):
+    add_write(gateway.reach, "refund.create", Backend(lost))
+    boss = await gateway.key("s1", "supervisor")
+    unknown = await gateway.call(key, "refund.create")
+    assert [each["id"] for each in (await gateway.get("/v1/writes", boss)).json["writes"]] == [unknown["id"]]
+    await gateway.post(f"/v1/writes/{unknown['id']}/settle", boss, happened=False)
+    assert (await gateway.call(key, "refund.create"))["status"] == "success"
+
+
+async def test_a_client_that_disconnects_loses_no_writes_outcome(gateway, key):
+    backend = add_write(gateway.reach, "refund.create", Backend(HANG))
+    async with aiohttp.ClientSession(gateway.url, headers=bearer(key)) as leaving:
+        sending = asyncio.ensure_future(leaving.post("/v1/call", json={"name": "refund.create"}))
+        await until(lambda: backend.calls)
+        sending.cancel()
+    await gateway.get("/healthz")
+    backend.release.set()
+    again = await gateway.call(key, "refund.create")
+    assert (again["status"], again["duplicate"], len(backend.calls)) == ("success", True, 1)
+
+
+async def test_the_callers_credential_never_goes_upstream(make_gateway):
+    token = "UP1-upstream-token"
+    async with running_upstream() as upstream:
+        upstream.on("/me", answer({"error": f"bad token {token}"}, 400))
+        gateway = await make_gateway(
+            credentials={"shop": {"bearer": token}},
+            capabilities={"order.me": {"endpoint": f"{upstream.url}/me", "method": "GET", "auth": "shop"}},
+        )
+        key, extra = await gateway.key("u1", "customer", admin=True), {"Cookie": "a=GW", "X-Api-Key": "GW"}
+        said = [(await gateway.post("/v1/call", key, name="order.me", headers=extra)).text]
+        for mode in ("auto", "legacy"):
+            async with mcp_client(gateway.url, key, headers=extra, mode=mode) as client:
+                answered = await client.call_tool("order__me")
+                assert fields_of(answered)["error"] == "handler_error"
+                said.append(answered.model_dump_json())
+    assert [seen.headers["Authorization"] for seen in upstream.at("/me")] == [f"Bearer {token}"] * 3
+    assert not any(name in seen.headers for seen in upstream.at("/me") for name in extra)
+    traces = await gateway.get("/v1/traces", key)
+    assert len(traces.json["traces"]) == 3
+    stored = b"".join(path.read_bytes() for path in gateway.reach.config.root.glob(".reach/state.db*"))
+    for secret in (key, token):
+        assert secret not in "".join([*said, traces.text]) and secret.encode() not in stored
+
+
+async def test_the_openapi_page_needs_no_other_site(gateway):
+    page = await gateway.get("/docs")
+    assert "http" not in page.text
+    assert (await gateway.get("/docs/swagger-ui-bundle.js")).status == 200
+    description = (await gateway.get("/openapi.json")).json
+    assert "CallRequest" in str(description["paths"]["/v1/call"]["post"]["requestBody"])
