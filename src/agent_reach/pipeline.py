@@ -17,6 +17,7 @@ from agent_reach.model.result import ErrorCode, Result, Status
 from agent_reach.policy.roles import Roles
 from agent_reach.records.calls import complete, note_shown
 from agent_reach.records.recorder import Recorder
+from agent_reach.records.telemetry import Spans
 from agent_reach.resilience.failures import failure, unknown_outcome
 from agent_reach.resolving import resolve, stand_in, unknown_tool
 from agent_reach.results.hiding import Hider
@@ -74,6 +75,7 @@ class Pipeline:
         self._recorder = recorder
         self._clock = clock
         self._steps: dict[str, tuple[Capability, Step]] = {}
+        self.spans: Spans | None = None
         self.listeners: list[Callable[[Call, Outcome, Result], None]] = []
         """Each hears of every call that a model or the host program made."""
 
@@ -149,7 +151,8 @@ class Pipeline:
             call.task = outer.task if purpose is Purpose.ASKED else None
         if parent and _depth(parent) >= _DEEPEST:
             return call, _too_deep
-        return call, self._step(capability) if capability else self._unknown
+        step = self._step(capability) if capability else self._unknown
+        return call, self.spans.begin(call, name, step) if self.spans else step
 
     def _step(self, capability: Capability) -> Step:
         built = self._steps.get(capability.name)
@@ -185,7 +188,10 @@ class Pipeline:
 
     def _record(self, call: Call, outcome: Outcome, started: float) -> None:
         call.trace.duration_ms = (self._clock.monotonic() - started) * 1000
-        self._recorder.record(complete(call, outcome, self._roles.grant(call.scope.caller).hider))
+        trace = complete(call, outcome, self._roles.grant(call.scope.caller).hider)
+        if trace.utterance and call.purpose is Purpose.ASKED:
+            self._recorder.choices.judge(trace, call.catalogue)
+        self._recorder.record(trace)
 
     async def _flush(self, call: Call) -> None:
         left_s = None if call.deadline is None else max(call.deadline - self._clock.monotonic(), _GRACE_S)

@@ -28,6 +28,8 @@ class Trace:
     error: str | None = None
     duration_ms: float = 0.0
     detail: JsonObject = field(default_factory=dict)
+    cause: str | None = None
+    """A `Cause`, set as it is recorded, where something went wrong. A fallback may still have answered."""
 
     def note(self, key: str, item: object) -> None:
         """Add to a list in `detail`, such as `attempts`."""

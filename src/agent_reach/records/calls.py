@@ -3,9 +3,10 @@
 import logging
 
 from agent_reach.call import Call, Outcome, Purpose
+from agent_reach.model.capability import REASON
 from agent_reach.model.errors import FaultKind
-from agent_reach.model.json import Json, plain
-from agent_reach.model.result import Result
+from agent_reach.model.json import Json, loads, plain
+from agent_reach.model.result import ErrorCode, Result
 from agent_reach.model.trace import Trace
 from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
@@ -13,6 +14,7 @@ from agent_reach.results.hiding import Hider
 logger = logging.getLogger(__name__)
 
 _DEVELOPERS_FAULTS = frozenset({FaultKind.CRASH, FaultKind.STUMBLE, FaultKind.MISCONFIGURED})
+_IDENTITY = frozenset({"user_id", "tenant_id"})
 _LONGEST_TEXT = 32_000
 _KEPT_DATA_CHARS = 8_000
 
@@ -36,6 +38,8 @@ def complete(call: Call, outcome: Outcome, hider: Hider) -> Trace:
     if call.capability.is_write or outcome.approved_by:
         more = {"approved_by": outcome.approved_by, "reason": call.reason, "duplicate": outcome.duplicate}
         detail.update((key, value) for key, value in more.items() if value)
+    if outcome.error is ErrorCode.INVALID_PARAMS and (missing := _missing(call)):
+        detail["missing"] = missing
     for attempt in detail.get("attempts", ()):
         if "fault" in attempt:
             attempt["detail"] = hider.text(attempt["detail"], call.arguments)
@@ -51,6 +55,24 @@ def note_shown(call: Call, result: Result) -> None:
     if reworded and result.ok and (kept := abridge(result.data, _KEPT_DATA_CHARS)):
         # A copy, because the caller may change its own before the trace is stored.
         call.trace.detail["data"] = plain(kept.value)
+
+
+def _missing(call: Call) -> list[str]:
+    """The required fields that nobody supplied. A misspelt name is a bad argument, and is not one."""
+    capability, sent = call.capability, call.sent or {}
+    try:
+        sent = loads(sent) if isinstance(sent, str | bytes) else sent
+    except (ValueError, RecursionError):
+        return []
+    properties = capability.parameters.get("properties", {})
+    named = {*properties, *capability.required_context, *capability.optional_context, REASON}
+    if call.arguments or not isinstance(sent, dict) or (properties and not sent.keys() <= named):
+        return []
+    context = (*capability.required_context, *capability.optional_context)
+    supplied = {*capability.bind, *(call.scope.context.keys() & context), *(_IDENTITY.intersection(context))}
+    supplied |= {name for name, each in properties.items() if isinstance(each, dict) and "default" in each}
+    required = dict.fromkeys((*capability.parameters.get("required", ()), *capability.required_context))
+    return [name for name in required if sent.get(name) is None and name not in supplied]
 
 
 def _as_sent(sent: object, hider: Hider) -> Json:

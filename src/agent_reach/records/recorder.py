@@ -3,12 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
 from agent_reach.call import Scope, enclosure
 from agent_reach.clock import Clock
 from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.ids import new_id
 from agent_reach.model.trace import Trace, TraceKind
+from agent_reach.records.choices import Choices
+from agent_reach.records.diagnosis import cause_of
+from agent_reach.records.tally import Tally
+from agent_reach.stores.tallies import TallyStore
 from agent_reach.stores.traces import TraceStore
 
 logger = logging.getLogger(__name__)
@@ -24,6 +30,8 @@ class Recorder:
         self.listeners: list[Callable[[Trace], None]] = []
         """Each hears of every finished trace, on the event loop."""
         self.dropped = 0
+        self.tally = Tally(TallyStore(store.database))
+        self.choices = Choices()
         self._clock = clock
         self._waiting: list[Trace] = []
         self._held: list[Trace] = []
@@ -50,6 +58,10 @@ class Recorder:
         )
 
     def record(self, trace: Trace) -> None:
+        trace.cause = trace.cause or cause_of(trace)
+        if "offered" in trace.detail:
+            self.choices.offer(trace)
+        self.tally.count(trace)
         self._waiting.append(trace)
         for listener in self.listeners:
             listener(trace)
@@ -72,14 +84,27 @@ class Recorder:
         if self._saving:
             await asyncio.wait(self._saving, timeout=timeout_s)
 
+    async def catch_up(self) -> None:
+        """Before reading: bring this process's traces, and the figures made from them, into the state."""
+        await self.flush()
+        await self.tick()
+
     async def tick(self) -> None:
         if self._held:
             self._waiting, self._held = self._held + self._waiting, []
             await self.flush()
+        if cleared := self.choices.take_cleared():
+            for trace in cleared:
+                self.tally.count(trace, -1)
+                trace.cause = None
+                self.tally.count(trace)
+            await self.flush()
+            await self.store.clear_cause([trace.id for trace in cleared])
+        await self.tally.save()
 
     async def aclose(self) -> None:
-        await self.flush()
-        await self.tick()
+        with suppress(StateUnavailable):
+            await self.catch_up()
         if self._held:
             logger.error("%d traces are lost: the database did not take them before exit.", len(self._held))
 

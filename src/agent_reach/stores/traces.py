@@ -32,6 +32,15 @@ class TraceStore:
 
         return self.database.write(work)
 
+    async def clear_cause(self, trace_ids: Sequence[str]) -> None:
+        change = traces.update().where(traces.c.id.in_(trace_ids)).values(cause=None)
+        await self.database.write(lambda connection: connection.execute(change).rowcount)
+
+    async def delete_before(self, at: float, *, limit: int) -> int:
+        oldest = select(traces.c.seq).where(traces.c.at < at).order_by(traces.c.at).limit(limit)
+        deletion = traces.delete().where(traces.c.seq.in_(oldest))
+        return await self.database.write(lambda c: c.execute(deletion).rowcount, lock=traces.name)
+
     async def get(self, trace_id: str) -> Trace | None:
         return next(iter(await self.where(traces.c.id == trace_id)), None)
 
@@ -70,6 +79,7 @@ class TraceStore:
             trace.error and str(trace.error),
             trace.duration_ms,
             detail,
+            trace.cause and str(trace.cause),
         )
 
 

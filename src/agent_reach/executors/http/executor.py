@@ -14,6 +14,7 @@ from agent_reach.executors.http.shadowing import reaches_another
 from agent_reach.executors.http.unsendable import NOT_A_SEGMENT, NOT_IN_CHARSET, Unsendable
 from agent_reach.model.capability import Capability
 from agent_reach.model.errors import BadArgument
+from agent_reach.records.telemetry import carry
 
 _CONNECTING_SHARE = 0.8
 """Of a write's timeout. Giving up sooner than its caller does proves that it never left."""
@@ -58,6 +59,7 @@ class HttpExecutor:
                 raise Unsendable(NOT_A_SEGMENT, slashed[0])
         if (header := self._capability.idempotency_header) and call.idempotency_key:
             request.headers[header] = call.idempotency_key
+        carry(request.headers)
         return request
 
     def _connect_s(self, call: Call) -> float:

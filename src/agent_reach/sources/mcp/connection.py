@@ -22,8 +22,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from agent_reach.clock import Clock
 from agent_reach.model.errors import Denied, Fault, FaultKind, Refusal
 from agent_reach.model.json import JsonObject
+from agent_reach.records.telemetry import carry
 from agent_reach.sources.mcp.exchange import Exchange, current_exchange
 from agent_reach.sources.mcp.faults import Stale
+from agent_reach.sources.mcp.spans import request_span
 from agent_reach.sources.mcp.tools import Tool
 
 # With no logging set up, the SDK would print a traceback for each failure that we report ourselves.
@@ -227,12 +229,17 @@ class Connection:
             raise Stale("the connection had closed")
         headers[inbound.MCP_PROTOCOL_VERSION_HEADER] = self.protocol
         if self._meta:
-            params = params | {"_meta": self._meta}
             headers[inbound.MCP_METHOD_HEADER] = method
         exchange = Exchange()
         token = current_exchange.set(exchange)
         try:
-            result = await self._dispatcher.send_raw_request(method, params, {"headers": headers})
+            with request_span(method, params.get("name"), self.protocol) as span:
+                meta = dict(self._meta or {})
+                carry(meta)
+                sent = params | {"_meta": meta} if meta else params
+                result = await self._dispatcher.send_raw_request(
+                    method, sent, {"headers": headers, "_span": span}
+                )
         except MCPError as error:
             raise exchange.explain(error) from error
         except asyncio.CancelledError:

@@ -20,8 +20,17 @@ traces = Table(
     Column("status", Text),
     Column("error", Text),
     Column("duration_ms", Double, nullable=False),
+    Column("cause", Text),
     Column("detail", Text, nullable=False),
     Index("reach_traces_id", "id", unique=True),
-    Index("reach_traces_at", "at"),
+    # The further columns let a search for a rare one pass over the index without reading the rows.
+    Index("reach_traces_at", "at", "tenant", "capability"),
     Index("reach_traces_user", "user", "at"),
 )
+
+IS_INNER = traces.c.request != traces.c.id
+HAS_CAUSE = traces.c.cause.is_not(None)
+
+# Partial, so that the usual trace pays for neither. A query must repeat the condition to use one.
+Index("reach_traces_request", traces.c.request, sqlite_where=IS_INNER, postgresql_where=IS_INNER)
+Index("reach_traces_cause", traces.c.at, traces.c.cause, sqlite_where=HAS_CAUSE, postgresql_where=HAS_CAUSE)

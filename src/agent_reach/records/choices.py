@@ -1,0 +1,98 @@
+"""Holds each call against the tools that were offered for the same words."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from agent_reach.model.capability import FIND_TOOLS, RESERVED_NAMES
+from agent_reach.model.catalogue import Catalogue, prerequisites
+from agent_reach.model.causes import Cause
+from agent_reach.model.json import JsonObject
+from agent_reach.model.trace import Trace
+from agent_reach.records.diagnosis import WEAK_MATCH, cause_of
+from agent_reach.resilience.fallbacks import alternatives
+
+_FAR_BELOW = 0.25
+"""Of the best match's probability."""
+_MOST_TURNS = 10_000
+_MOST_SUSPECTS = 50
+
+
+@dataclass(slots=True)
+class Turn:
+    """What a user said, the tools offered for it, and the calls that followed."""
+
+    offer: Trace
+    suspects: list[Trace] = field(default_factory=list)
+    on_course: bool = False
+    """The best match was called, or the model searched further, so its other calls were steps on the way."""
+
+    def judge(self, call: Trace, catalogue: Catalogue) -> list[Trace]:
+        """Mark a wrong choice. Returns the earlier traces that this one shows not to have been wrong."""
+        name, offered = call.capability or "", self.offer.detail["offered"]
+        if not offered or (name in RESERVED_NAMES and name != FIND_TOOLS):
+            return []
+        matches: JsonObject = self.offer.detail.get("matches", {})
+        best = offered[0]
+        rank = offered.index(name) + 1 if name in offered else None
+        call.detail["choice"] = {
+            "offer": self.offer.id,
+            "rank": rank,
+            "match": matches.get(name),
+            "best": best,
+            "best_match": matches.get(best),
+        }
+        # A weak match that is then used was no miss.
+        cleared = [self.offer] if rank and self.offer.cause == Cause.NO_MATCH else []
+        if name in (best, FIND_TOOLS) or name in alternatives(catalogue, best):
+            cleared, self.suspects, self.on_course = cleared + self.suspects, [], True
+        top = matches.get(best, 0)
+        low = rank is None or (top >= WEAK_MATCH and matches.get(name, 0) < top * _FAR_BELOW)
+        # A call that failed has a surer cause, and a forbidden tool is never offered.
+        if low and not self.on_course and cause_of(call) is None and not _prepares(catalogue, name, best):
+            call.cause = Cause.WRONG_CHOICE
+            self.suspects = [*self.suspects[-_MOST_SUSPECTS:], call]
+        return cleared
+
+
+class Choices:
+    """The latest turn of each conversation that this process has served."""
+
+    def __init__(self) -> None:
+        self._turns: OrderedDict[tuple[str, str, str], Turn] = OrderedDict()
+        self._cleared: dict[str, Trace] = {}
+
+    def offer(self, trace: Trace) -> None:
+        key = (trace.tenant, trace.user, trace.session)
+        turn = self._turns.pop(key, None)
+        if turn is None or turn.offer.utterance != trace.utterance:
+            turn = Turn(trace)
+        turn.offer = trace
+        self._turns[key] = turn
+        if len(self._turns) > _MOST_TURNS:
+            self._turns.popitem(last=False)
+
+    def judge(self, call: Trace, catalogue: Catalogue) -> None:
+        turn = self._turns.get((call.tenant, call.user, call.session))
+        if turn and turn.offer.utterance == call.utterance:
+            self._cleared.update((each.id, each) for each in turn.judge(call, catalogue))
+
+    def take_cleared(self) -> list[Trace]:
+        cleared, self._cleared = self._cleared, {}
+        return list(cleared.values())
+
+
+def judge_again(traces: Iterable[Trace], catalogue: Catalogue) -> None:
+    """For stored traces, oldest first, whose offer and calls may have been served by different processes."""
+    choices = Choices()
+    for trace in traces:
+        if "offered" in trace.detail:
+            choices.offer(trace)
+        elif trace.kind == "call" and "purpose" not in trace.detail:
+            choices.judge(trace, catalogue)
+    for trace in choices.take_cleared():
+        trace.cause = None
+
+
+def _prepares(catalogue: Catalogue, name: str, best: str) -> bool:
+    return best in catalogue.capabilities and name in prerequisites(catalogue, best)

@@ -1,0 +1,19 @@
+"""Attaches spans, alerts and retention to a runtime."""
+
+from typing import TYPE_CHECKING
+
+from agent_reach.records.alerts import Alerts
+from agent_reach.records.retention import Retention
+from agent_reach.records.telemetry import Spans
+
+if TYPE_CHECKING:
+    from agent_reach.runtime import Runtime
+
+
+def install(runtime: "Runtime") -> None:
+    """Call it once, when the runtime's chores start."""
+    spans = Spans(runtime.registry.secrets, content=runtime.config.records.span_content)
+    runtime.pipeline.spans = spans
+    runtime.recorder.listeners.append(spans.end)
+    runtime.background.every(60, runtime.part(Alerts).tick)
+    runtime.background.every(60, runtime.part(Retention).tick)
