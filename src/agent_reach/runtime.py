@@ -9,6 +9,7 @@ from agent_reach.arguments.stage import ArgumentsStage
 from agent_reach.background import Background
 from agent_reach.call import Call
 from agent_reach.clock import Clock
+from agent_reach.config.root import Config
 from agent_reach.config.sources import SourceConfig
 from agent_reach.credentials.keyring import Keyring
 from agent_reach.egress import Egress
@@ -29,6 +30,8 @@ from agent_reach.policy.decisions import Decisions
 from agent_reach.policy.quotas import QuotaStage
 from agent_reach.policy.roles import Roles
 from agent_reach.policy.rules import RuleStage
+from agent_reach.publishing.publisher import Publisher
+from agent_reach.publishing.serving import Serving
 from agent_reach.records.history import History
 from agent_reach.records.recorder import Recorder
 from agent_reach.registry.registry import Registry
@@ -46,15 +49,18 @@ from agent_reach.results.shaper import Shaper
 from agent_reach.selection.learned import LearnedExamples
 from agent_reach.selection.offers import FIND_TOOLS_TOOL, Offers
 from agent_reach.selection.selector import Selector
+from agent_reach.sharing import sharing
 from agent_reach.sources.base import Source, SourceServices
 from agent_reach.stores.approvals import ApprovalStore
-from agent_reach.stores.counters import MemoryCounters
 from agent_reach.stores.database import Database
+from agent_reach.stores.published import PublishedStore
 from agent_reach.stores.traces import TraceStore
 from agent_reach.stores.values import Values
 from agent_reach.stores.writes import WriteStore
 
 T = TypeVar("T")
+
+_PROBE_S = 0.9
 
 
 class Runtime:
@@ -67,11 +73,13 @@ class Runtime:
         self.was_started = self.is_open = False
         self.roles = Roles(self.config)
         self.source_problems: dict[str, list[Problem]] = {}
+        self.background = Background(clock)
         self._closing = AsyncExitStack()
         self._parts: dict[object, object] = {}
         self._build_stores()
         self._build_backends()
         self._build_pipeline()
+        self._build_publishing()
         for source in self.sources.values():
             source.load()
 
@@ -90,23 +98,34 @@ class Runtime:
 
     def problems(self) -> list[Problem]:
         """What is defined but cannot work as it stands."""
-        return [
-            problem for each in self.source_problems.values() for problem in each
-        ] + self.registry.unresolved()
+        of_sources = [problem for each in self.source_problems.values() for problem in each]
+        return of_sources + self.registry.unresolved() + self.publisher.problems
+
+    async def ready(self) -> JsonObject:
+        """For a readiness probe. Without Redis most calls still work, so that alone takes no node out of use."""
+        state = self.is_open and await self.database.answers(within_s=_PROBE_S)
+        return {
+            "ready": state,
+            "state": "up" if state else "down",
+            "redis": self._sharing.status,
+            "catalogue": self.catalogue().revision,
+            "published": self.publisher.number,
+        }
 
     async def start(self) -> None:
         self.was_started = True
         self.loop = asyncio.get_running_loop()
-        self.background = Background(self.clock)
         # Closed in reverse: whatever may still write goes before the records, and they before the state.
         parts = (self.database, self.recorder, self.pool, self.keyring, self.outbox, self.offers.selector)
         backends = (self.executors, *self.sources.values(), self.attempts, self.jobs, self.decisions)
-        for part in (*parts, *backends, self.background):
+        for part in (self._sharing, *parts, *backends, self._serving, self.background):
             self._closing.push_async_callback(part.aclose)
         try:
             await self.database.open()
             self.is_open = True
             await asyncio.gather(*(source.start() for source in self.sources.values()))
+            await self._serving.start()
+            await self._sharing.start(self.health, self.background)
         except BaseException:
             await self.aclose()
             raise
@@ -119,7 +138,8 @@ class Runtime:
     def _build_stores(self) -> None:
         self.database = Database(self.config.state, self.config.root)
         self.values = Values(self.database, self.clock)
-        self.counters = MemoryCounters(self.clock)
+        self._sharing = sharing(self.config, self.clock)
+        self.counters = self._sharing.counters
         self.recorder = Recorder(TraceStore(self.database, self.registry.secrets), self.clock)
         self.history = History(self.recorder)
 
@@ -143,7 +163,7 @@ class Runtime:
         }
         self.executors = Executors(self.services, self.sources, builtins, self._session_of)
         self.health = Health(config.resilience, clock)
-        self.attempts = Attempts(config, self.health, self.executors.of, secrets, clock)
+        self.attempts = Attempts(config, self.health, self.executors.of, secrets, clock, self._sharing.leases)
 
     def _build_pipeline(self) -> None:
         config, clock, roles, catalogue = self.config, self.clock, self.roles, self.catalogue
@@ -155,16 +175,17 @@ class Runtime:
         writes = WriteStore(self.database, self.outbox.enqueue)
         approvals = ApprovalStore(self.database, self.outbox.enqueue)
         last_good = LastGood(self.values, config.resilience.last_good_ttl_ms, clock)
-        self.cache = Cache(config.resilience.cache_bytes, clock)
+        self.cache = Cache(self._sharing.copies)
         self.settlement = Settlement(writes, subcalls, catalogue, self.recorder, config.resilience, clock)
         self.settlement.on_effect = self.cache.drop
         self.ledger = Ledger(writes, self.settlement, config.resilience, clock)
         self.decisions = Decisions(approvals, roles, subcalls, self.settlement, catalogue, clock)
         self.handoffs = Handoffs(self.database, self.outbox, roles, clock)
         self.jobs = Jobs(self.services, subcalls, self.settlement, catalogue, self.recorder)
+        self._quotas = QuotaStage(config.quotas, self.counters)
         self.pipeline.stages = Stages(
             authorise=Authorise(roles),
-            quotas=QuotaStage(config.quotas, self.counters),
+            quotas=self._quotas,
             arguments=ArgumentsStage(config, clock),
             rules=RuleStage(roles, subcalls),
             approvals=ApprovalStage(approvals, clock),
@@ -185,12 +206,24 @@ class Runtime:
             clock,
         )
 
+    def _build_publishing(self) -> None:
+        store = PublishedStore(self.database)
+        self._serving = Serving(self.registry, store, self._configure)
+        self.publisher = Publisher(self._serving, store, self.background, self.clock)
+
+    def _configure(self, config: Config) -> None:
+        self.config = config
+        self.roles.configure(config)
+        self._quotas.configure(config.quotas)
+        self.pipeline.forget_steps()
+
     def _start_chores(self) -> None:
         every = self.background.every
+        every(0.5, self._serving.catch_up)
         for part in (self.ledger, self.decisions, self.jobs, self.outbox, self.recorder):
             every(1, part.tick)
         every(2, self.settlement.tick)
-        probes = Probes(self.config, self.catalogue, self.health, self.pool)
+        probes = Probes(self.config, self.catalogue, self.health, self.pool, self._sharing.endpoints)
         every(self.config.resilience.probe_interval_ms / 1000, probes.tick)
         every(60, self._sweep)
 

@@ -32,6 +32,10 @@ _UNCOUNTED = Phrase(
 class QuotaStage:
     def __init__(self, quotas: Quotas, counters: Counters) -> None:
         self._counters = counters
+        self.configure(quotas)
+
+    def configure(self, quotas: Quotas) -> None:
+        """For the steps built from now on. What has been counted stays counted."""
         self._callers_quotas = _callers_quotas(quotas)
 
     def wrap(self, capability: Capability, proceed: Step) -> Step:

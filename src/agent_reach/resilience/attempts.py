@@ -4,20 +4,24 @@ import asyncio
 import logging
 from collections.abc import Callable
 from random import Random
+from typing import TYPE_CHECKING
 
 from agent_reach.call import Call, Outcome, Step, current_call
 from agent_reach.clock import Clock
 from agent_reach.config.root import Config
 from agent_reach.executors.base import Executor, Reservation, Reserving
 from agent_reach.model.capability import Capability
-from agent_reach.model.errors import BadArgument, Denied, Fault, FaultKind, Refusal
+from agent_reach.model.errors import BadArgument, Denied, Fault, FaultKind, Refusal, StateUnavailable
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.model.secrets import Secrets
-from agent_reach.resilience.bulkhead import Bulkhead, QueueFull
+from agent_reach.resilience.bulkhead import Bulkhead, QueueFull, SharedBulkhead
 from agent_reach.resilience.failures import failure, unknown_outcome
 from agent_reach.resilience.health import Endpoint, Health
 from agent_reach.results.status import judge
+
+if TYPE_CHECKING:
+    from agent_reach.stores.redis.leases import Leases
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +48,9 @@ class Attempts:
         executor_of: Callable[[Call], Executor],
         secrets: Secrets,
         clock: Clock,
+        leases: "Leases | None",
     ) -> None:
+        self.leases = leases
         self.config = config
         self.health = health
         self.executor_of = executor_of
@@ -61,7 +67,10 @@ class Attempts:
             capability.name, Bulkhead(limit, self.config.resilience.queue_limit)
         )
         bulkhead.limit = limit
-        return _Path(self, capability, self.health[capability.name], bulkhead).run
+        # A stated limit protects the backend, and holds across processes. The default protects this process.
+        leases = self.leases if capability.concurrency_limit else None
+        slots = SharedBulkhead(capability.name, bulkhead, leases) if leases else bulkhead
+        return _Path(self, capability, self.health[capability.name], slots).run
 
     async def aclose(self) -> None:
         for task in self.lingering:
@@ -73,7 +82,11 @@ class _Path:
     """The way to one revision of one capability."""
 
     def __init__(
-        self, shared: Attempts, capability: Capability, endpoint: Endpoint, bulkhead: Bulkhead
+        self,
+        shared: Attempts,
+        capability: Capability,
+        endpoint: Endpoint,
+        bulkhead: Bulkhead | SharedBulkhead,
     ) -> None:
         self._shared = shared
         self._clock = shared.clock
@@ -165,6 +178,8 @@ class _Path:
             raise _NotTried(FaultKind.TIMEOUT, "no slot came free in time") from None
         except QueueFull:
             raise _NotTried(FaultKind.THROTTLED, "the queue is full", max(endpoint.usual_s, 1)) from None
+        except StateUnavailable:
+            raise _NotTried(FaultKind.UNREACHABLE, "slots cannot be counted without Redis") from None
 
     def _check_breaker(self, now: float) -> None:
         if wait_s := self._endpoint.breaker.wait_s(now):

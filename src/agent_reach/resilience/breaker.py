@@ -1,6 +1,7 @@
 """The circuit breaker of one endpoint."""
 
 from collections import deque
+from collections.abc import Callable
 
 from agent_reach.config.resilience import Resilience
 
@@ -8,7 +9,8 @@ from agent_reach.config.resilience import Resilience
 class Breaker:
     """Times are on `Clock.monotonic`. While it is open, one real call at a time is let through as a trial."""
 
-    def __init__(self, settings: Resilience) -> None:
+    def __init__(self, settings: Resilience, moved: Callable[[], None]) -> None:
+        self._moved = moved
         self._settings = settings
         self._seconds: deque[list[int]] = deque()
         """[second, calls, faults], oldest first."""
@@ -21,9 +23,17 @@ class Breaker:
 
     def open(self, now: float) -> None:
         """Also called as a trial starts, so that one which hangs or is cancelled blocks nothing."""
-        self.retry_at = now + self._settings.breaker_retry_ms / 1000
+        self.retry_from(now + self._settings.breaker_retry_ms / 1000)
+
+    def retry_from(self, moment: float) -> None:
+        self.retry_at = moment
+        self._moved()
 
     def close(self) -> None:
+        self.reset()
+        self._moved()
+
+    def reset(self) -> None:
         self.retry_at = None
         self._run = 0
         self._seconds.clear()

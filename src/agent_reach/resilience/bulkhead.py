@@ -3,6 +3,10 @@
 import asyncio
 import heapq
 from itertools import count
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agent_reach.stores.redis.leases import Leases
 
 
 class QueueFull(Exception):
@@ -61,3 +65,28 @@ class Bulkhead:
         if place in self._queue:
             self._queue.remove(place)
             heapq.heapify(self._queue)
+
+
+class SharedBulkhead:
+    """A slot here and then a lease, so that no more calls wait at Redis than could run."""
+
+    def __init__(self, name: str, own: Bulkhead, leases: "Leases") -> None:
+        self._name = name
+        self._own = own
+        self._leases = leases
+
+    def try_take(self) -> bool:
+        return False
+
+    async def take(self, priority: int) -> None:
+        if not self._own.try_take():
+            await self._own.take(priority)
+        try:
+            await self._leases.take(self._name, self._own.limit, priority)
+        except BaseException:
+            self._own.release()
+            raise
+
+    def release(self) -> None:
+        self._leases.release(self._name)
+        self._own.release()

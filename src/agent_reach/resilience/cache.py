@@ -1,110 +1,93 @@
 """The stage that answers a read from a recent copy, and sends identical reads in flight once."""
 
 import asyncio
-from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from copy import copy
 
 from agent_reach.call import Call, Outcome, Purpose, Step
-from agent_reach.clock import Clock
 from agent_reach.model.capability import Capability
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.json import digest, dumps, loads, plain
 from agent_reach.model.patterns import matcher
 from agent_reach.model.result import Status
+from agent_reach.stores.copies import Copies, Shelf
 
-_EVERYTHING = None
+_EVERYTHING = (None,)
 
 
 class Cache:
-    """A write drops copies by changing the keys under which they are looked up; they then age out."""
-
-    def __init__(self, max_bytes: int, clock: Clock) -> None:
-        self._max_bytes = max_bytes
-        self._clock = clock
-        self._copies: OrderedDict[str, tuple[float, str]] = OrderedDict()
-        self._bytes = 0
+    def __init__(self, copies: Copies) -> None:
+        self._copies = copies
         self._in_flight: dict[str, asyncio.Future[tuple[Outcome, str] | None]] = {}
-        self._generations: Counter[tuple[str, str | None]] = Counter()
-        self._cached_names: set[str] = set()
 
     def wrap(self, capability: Capability, proceed: Step) -> Step:
         if capability.is_write:
             return self._dropping(capability, proceed)
-        if not capability.cache_ttl_ms:
+        if not (ttl_ms := capability.cache_ttl_ms):
             return proceed
-        self._cached_names.add(capability.name)
-        ttl_s = capability.cache_ttl_ms / 1000
 
         async def cached(call: Call) -> Outcome:
             if call.purpose is Purpose.LOOKUP:
                 return await proceed(call)
-            key = self._key(call)
-            if outcome := self._kept(call, key, ttl_s):
-                return outcome
-            while leader := self._in_flight.get(key):
+            shelf = Shelf(call.caller.tenant, capability.name, ttl_ms)
+            key = digest([plain(call.caller), capability.revision, call.arguments])
+            try:
+                generation, text, age_s = await self._copies.find(shelf, key)
+            except StateUnavailable:
+                call.trace.detail["cache"] = "bypassed"
+                return await proceed(call)
+            if text is not None:
+                call.trace.detail |= {"cache": "hit", "age_s": round(age_s, 3)}
+                return Outcome.restored(loads(text))
+            while leader := self._in_flight.get(key + generation):
                 if shared := await asyncio.shield(leader):
                     call.trace.detail["cache"] = "shared"
                     outcome = copy(shared[0])
                     outcome.data = loads(shared[1])["data"]
                     return outcome
-            return await self._lead(call, key, proceed)
+            return await self._lead(call, shelf, key, generation, proceed)
 
         return cached
 
-    def drop(self, tenant: str, names: Iterable[str | None] = (_EVERYTHING,)) -> None:
-        if self._cached_names:
-            self._generations.update((tenant, name) for name in names)
+    def drop(self, tenant: str) -> None:
+        self._copies.drop(tenant, _EVERYTHING)
 
     def _dropping(self, capability: Capability, proceed: Step) -> Step:
         changes = None if capability.invalidates is None else matcher(capability.invalidates)
 
         async def dropping(call: Call) -> Outcome:
             try:
-                return await proceed(call)
+                outcome = await proceed(call)
             finally:
-                names = (_EVERYTHING,) if changes is None else filter(changes, self._cached_names)
-                self.drop(call.caller.tenant, names)
+                names: Iterable[str | None] = _EVERYTHING
+                if changes is not None:
+                    names = filter(changes, call.catalogue.derived(_cached_names))
+                dropped = self._copies.drop(call.caller.tenant, names)
+            # Before the answer, because the caller's next read may go to another process.
+            if dropped is not None:
+                await dropped
+            return outcome
 
         return dropping
 
-    def _key(self, call: Call) -> str:
-        tenant, name = call.caller.tenant, call.capability.name
-        generations = [self._generations[tenant, _EVERYTHING], self._generations[tenant, name]]
-        return digest([plain(call.caller), call.capability.revision, call.arguments, generations])
-
-    def _kept(self, call: Call, key: str, ttl_s: float) -> Outcome | None:
-        kept = self._copies.get(key)
-        if kept is None or (age_s := self._clock.monotonic() - kept[0]) >= ttl_s:
-            return None
-        self._copies.move_to_end(key)
-        call.trace.detail |= {"cache": "hit", "age_s": round(age_s, 3)}
-        return Outcome.restored(loads(kept[1]))
-
-    async def _lead(self, call: Call, key: str, proceed: Step) -> Outcome:
-        followers = self._in_flight[key] = asyncio.get_running_loop().create_future()
+    async def _lead(self, call: Call, shelf: Shelf, key: str, generation: str, proceed: Step) -> Outcome:
+        followers = self._in_flight[key + generation] = asyncio.get_running_loop().create_future()
         shared = None
         try:
             outcome = await proceed(call)
             own = outcome.served_by == call.capability.name
             text = dumps({"data": None} | outcome.stored())
-            if own and outcome.status in (Status.SUCCESS, Status.EMPTY) and not outcome.attachments:
-                self._keep(key, text)
             # A fallback's answer comes with its own warnings, and a timeout may be this caller's deadline.
             if own or (outcome.status is Status.FAILED and call.deadline is None):
                 shared = (copy(outcome), text)
+            if own and outcome.status in (Status.SUCCESS, Status.EMPTY) and not outcome.attachments:
+                await self._copies.keep(shelf, key, generation, text)
             return outcome
         finally:
-            del self._in_flight[key]
+            del self._in_flight[key + generation]
             followers.set_result(shared)
 
-    def _keep(self, key: str, text: str) -> None:
-        if replaced := self._copies.pop(key, None):
-            self._bytes -= _size(replaced[1])
-        self._copies[key] = (self._clock.monotonic(), text)
-        self._bytes += _size(text)
-        while self._bytes > self._max_bytes:
-            self._bytes -= _size(self._copies.popitem(last=False)[1][1])
 
-
-def _size(text: str) -> int:
-    return text.__sizeof__() + 200  # With its key and its place in the table.
+def _cached_names(catalogue: Catalogue) -> list[str]:
+    return [name for name, capability in catalogue.capabilities.items() if capability.cache_ttl_ms]

@@ -1,6 +1,7 @@
 """What is known of each endpoint: one operation, not its host."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from math import exp
@@ -33,10 +34,10 @@ class HealthReport:
 
 
 class Endpoint:
-    def __init__(self, settings: Resilience, clock: Clock) -> None:
+    def __init__(self, settings: Resilience, clock: Clock, breaker_moved: Callable[[], None]) -> None:
         self._settings = settings
         self._clock = clock
-        self.breaker = Breaker(settings)
+        self.breaker = Breaker(settings, breaker_moved)
         self.in_flight = 0
         self.not_before = 0.0
         """After a 429, nothing is sent until then."""
@@ -113,8 +114,16 @@ class Endpoint:
     def probed(self, *, up: bool) -> None:
         """Probes stay out of the traffic figures. One that finds the backend back brings the trial forward."""
         if up and self._failed_probes and self.breaker.retry_at is not None:
-            self.breaker.retry_at = self._clock.monotonic()
+            self.breaker.retry_from(self._clock.monotonic())
         self._failed_probes = 0 if up else self._failed_probes + 1
+
+    def follow(self, wait_s: float | None) -> None:
+        """Take over another process's breaker: the time until its next trial, or None if it has closed."""
+        if wait_s is not None:
+            self.breaker.retry_at = self._clock.monotonic() + wait_s
+        elif self.breaker.retry_at is not None:
+            self.breaker.reset()
+            self._answers = self._faults = 0.0
 
     def report(self) -> HealthReport:
         is_open = self.breaker.retry_at is not None
@@ -163,7 +172,9 @@ class Health(dict[str, Endpoint]):
     def __init__(self, settings: Resilience, clock: Clock) -> None:
         self._settings = settings
         self._clock = clock
+        self.moved: set[str] = set()
+        """Those whose breakers have moved since other processes were last told."""
 
     def __missing__(self, name: str) -> Endpoint:
-        endpoint = self[name] = Endpoint(self._settings, self._clock)
+        endpoint = self[name] = Endpoint(self._settings, self._clock, lambda: self.moved.add(name))
         return endpoint

@@ -29,7 +29,7 @@ _CONNECTION = {
     "application_name": "agent-reach",
     "client_encoding": "utf8",
 }
-# A frozen process must not hold its locks for ever, and a claim must be on disk whatever the server's default.
+# A frozen process must not keep its locks, and a claim must reach the disk whatever the server's default.
 _SESSION = """
 SET idle_in_transaction_session_timeout = '15s';
 SET lock_timeout = '20s';

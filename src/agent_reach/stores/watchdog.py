@@ -27,7 +27,7 @@ class _Transaction:
 
 
 class Watchdog:
-    """Slow work alone proves nothing. If the server takes no new connection either, all work fails at once."""
+    """Slow work alone proves nothing. If the server takes no new connection either, work fails at once."""
 
     def __init__(self, connect: Callable[[], psycopg.Connection[Any]]) -> None:
         self._connect = connect

@@ -1,0 +1,1 @@
+"""Changing the catalogue while it is being served."""

@@ -1,0 +1,1 @@
+"""What several processes share through Redis. All of it can be rebuilt; the SQL state cannot."""
