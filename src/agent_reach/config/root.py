@@ -43,7 +43,7 @@ PathText = Annotated[str, BeforeValidator(_path_text)]
 class Config(Frozen):
     root: Path = Field(default_factory=Path.cwd)
     """Where relative paths start: the folder of `reach.yaml`."""
-    state: PathText = ".reach/state.db"
+    state: PathText = Field(".reach/state.db", repr=False)
     """A SQLite file, or `postgresql://…`."""
     redis: str | None = Field(None, repr=False)
     """Only for several processes, which then share quotas, slots, breakers and the cache."""

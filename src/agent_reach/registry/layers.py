@@ -1,6 +1,7 @@
 """Definitions by where they came from, and which of them is in force for each name."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue, Handler
@@ -39,6 +40,7 @@ class Layers:
         self.refinements = refinements
         self.capabilities: dict[str, Capability] = {}
         self._layers: dict[str, Layer] = {}
+        self._disabled: frozenset[str] = frozenset()
         self._routes: dict[str, Route] = {}
         self._handlers: dict[str, Handler] = {}
         self._origins: dict[str, Origin] = {}
@@ -48,10 +50,25 @@ class Layers:
     def catalogue(self) -> Catalogue:
         if self._catalogue is None:
             places = _Places(dict(self._origins))
+            off = {
+                name: Capability.model_validate(self.capabilities[name].manifest() | {"enabled": False})
+                for name in self._disabled & self.capabilities.keys()
+            }
             self._catalogue = Catalogue(
-                dict(self.capabilities), dict(self._handlers), self._named_routes(), places
+                self.capabilities | off, dict(self._handlers), self._named_routes(), places
             )
         return self._catalogue
+
+    def fork(self) -> "Layers":
+        other = copy(self)
+        vars(other).update({key: dict(value) for key, value in vars(self).items() if isinstance(value, dict)})
+        other._layers = {name: dict(layer) for name, layer in self._layers.items()}
+        return other
+
+    def disable(self, names: frozenset[str]) -> None:
+        """These and no others, wherever they are defined and whatever refines them."""
+        if names != self._disabled:
+            self._disabled, self._catalogue = names, None
 
     def change(
         self, name: str, definitions: Iterable[Definition], problems: list[Problem], *, keep: bool = False
@@ -91,6 +108,7 @@ class Layers:
         for name, layer in earlier._layers.items():
             if name not in (IN_CONFIG, FILES):
                 self.change(name, layer.values(), [])
+        self._disabled = earlier._disabled
         for name, capability in earlier.capabilities.items():
             if self.capabilities.get(name) == capability:
                 self.capabilities[name] = capability

@@ -70,8 +70,10 @@ def definitions_in(
     elif "intent" in data or "primary_paths" in data:
         if route := validated(Route, data, origin, problems):
             yield Definition(route, origin)
-    elif capability := capability_of(fields_of(data, origin, problems, expand=expand), origin, problems):
-        yield Definition(capability, origin)
+    else:
+        origin = origin.at("capability") if "capability" in data else origin
+        if capability := capability_of(fields_of(data, origin, problems, expand=expand), origin, problems):
+            yield Definition(capability, origin)
 
 
 def fields_of(
@@ -94,7 +96,6 @@ def capability_of(fields: JsonObject | None, origin: Origin, problems: list[Prob
     if fields is None:
         return None
     name, before = fields.get("name"), len(problems)
-    origin = _inside_wrapper(origin)
     capability = validated(Capability, fields, origin, problems, of=name if isinstance(name, str) else "")
     if isinstance(name, str) and name in RESERVED_NAMES:
         problems.append(origin.problem(f"`{name}` is the name of a built-in.", "Choose another name."))
@@ -106,13 +107,6 @@ def capability_of(fields: JsonObject | None, origin: Origin, problems: list[Prob
     if "source" not in fields and isinstance(fields.get("parameters"), dict):
         problems += _schema_problems(name, fields["parameters"], origin)
     return capability if len(problems) == before else None
-
-
-def _inside_wrapper(origin: Origin) -> Origin:
-    data = getattr(origin.within, "data", None)
-    for key in origin.keys if data else ():
-        data = data[key]  # type: ignore[index]
-    return origin.at("capability") if isinstance(data, dict) and "capability" in data else origin
 
 
 def _schema_problems(name: object, schema: JsonObject, origin: Origin) -> Iterator[Problem]:

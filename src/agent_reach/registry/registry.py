@@ -1,6 +1,7 @@
 """Gathers definitions from everywhere into one catalogue. A change with any fault changes nothing."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -88,6 +89,18 @@ class Registry:
         }
         self._layers.change(PUBLISHED, [each for listed in found.values() for each in listed], problems)
         self._published = found
+
+    def set_disabled(self, names: frozenset[str]) -> None:
+        self._layers.disable(names)
+
+    def fork(self) -> Self:
+        """A copy that can be changed on another thread, and then adopted or dropped."""
+        other = copy(self)
+        other._layers = self._layers.fork()
+        return other
+
+    def adopt(self, fork: Self) -> None:
+        vars(self).update(vars(fork))
 
     def reload(self) -> None:
         """Read the configuration and its manifests again. What came from elsewhere stays."""

@@ -18,6 +18,7 @@ from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.resilience.failures import unknown_outcome
 from agent_reach.resilience.settlement import Settlement
+from agent_reach.stores.outages import NotReached
 from agent_reach.stores.writes import Claim, Write, WriteState, WriteStore
 
 logger = logging.getLogger(__name__)
@@ -123,14 +124,15 @@ class Ledger:
         now = self._clock.now()
         claim.row.update(at=now, alive_until=now + ALIVE_S)
         claiming = self._store.claim(claim)
-        forget = partial(self._store.forget, call.id, self._sender)
+        forget = partial(self._store.forget, call.id, self._sender, now)
         try:
             return await asyncio.shield(claiming)
         except asyncio.CancelledError:
             claiming.add_done_callback(lambda _: self._save(forget))
             raise
-        except StateUnavailable:
-            self._unsaved.append(forget)  # The commit may have gone through all the same.
+        except StateUnavailable as error:
+            if not isinstance(error, NotReached):
+                self._unsaved.append(forget)  # The commit may have gone through all the same.
             raise
 
     async def _send(self, call: Call, write_id: str, proceed: Step) -> Outcome:

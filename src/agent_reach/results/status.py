@@ -26,7 +26,7 @@ _UNCLEAR_WRITE = Phrase(
     "Check with a read, or tell the user that it needs checking.",
     "{name} 的返回格式与预期不符，无法确认是否已生效。请不要重复操作，可先查询核实，或告知用户需要核实。",
 )
-_RESULT = re.compile(r"\bresult\b(?:\.(\w+)\b(?!\s*\())?")
+_RESULT = re.compile(r"(?<!type\()\bresult\b(?:\.(\w+)\b(?!\s*\())?")
 
 
 def judge(capability: Capability, reply: Reply, call: Call) -> Outcome:

@@ -108,12 +108,13 @@ class WriteStore:
         ended = {"write": write_id, "state": WriteState.DONE, "outcome": dumps(outcome), "ended_at": now}
         return self._database.write(lambda connection: connection.execute(_DONE, ended).rowcount)
 
-    def forget(self, write_id: str, sender: str) -> asyncio.Future[None]:
-        """It provably had no effect, so it may be sent again."""
+    def forget(self, write_id: str, sender: str, at: float | None = None) -> asyncio.Future[None]:
+        """It provably had no effect. With `at`, a later claim under the same id is left alone."""
+        ours = [_c.id == write_id, _c.sender == sender, _OPEN, *([] if at is None else [_c.at == at])]
 
         def work(connection: Connection) -> None:
             if connection.execute(
-                writes.delete().where(_c.id == write_id, _c.sender == sender, _OPEN)
+                writes.delete().where(*ours)
             ).rowcount:
                 connection.execute(
                     writes.update().where(_c.delegate == write_id, _OPEN).values(delegate=None)
