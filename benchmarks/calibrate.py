@@ -35,6 +35,9 @@ WHOLE = (0, 2, 10, 100, MIXED)
 SMALL_SIZES = (1, 2, 3, 5, 10, 24, 50)
 SMALL_CATALOGUES = 168
 RISING = (*MEANING, "bm25", "plain_bm25", "coverage", "vote", "capped_wording", "capped_vote")
+CAUTION = (0.85, 0.75)
+"""A fit is too sure of itself on a set that it has not seen, so the scores are scaled down: by the first for
+English, and by the second for Chinese, which has less data behind it."""
 OUT_OF_SCOPE = 0.2
 """The share of requests that no tool fits, which the probabilities assume."""
 
@@ -65,7 +68,26 @@ def trials(name: str, embedder: str | None) -> list[Trial]:
         index = Index(chosen, indexer.spaces, indexer.vocabulary)
         scene = f"{'whole' if len(names) == len(data.tools) else len(names)} {count}"
         found += [_trial(index, query, names, scene) for query in queries]
+    if name == "bfcl" and len(indexer.spaces) > 1:
+        found += _as_chinese(data, indexer)
     return found
+
+
+def _as_chinese(data: DataSet, indexer: Indexer) -> list[Trial]:
+    """No large Chinese set with parameters has queries to tune on, so an English one stands in for it.
+
+    Like Chinese, it is read by the multilingual model alone.
+    """
+    indexer.spaces = indexer.spaces[:1]
+    index = indexer.build(data.catalogue(0), {}, [], by_intent=False)
+    names = [entry.profile.name for entry in index.entries]
+    found = [_trial(index, query, names, "stand-in 0") for query in data.tuning]
+    return 2 * [
+        replace(
+            trial, evidence=replace(trial.evidence, request=replace(trial.evidence.request, chinese=True))
+        )
+        for trial in found
+    ]
 
 
 def _catalogues(
@@ -104,6 +126,7 @@ def _trial(index: Index, query: Query, names: list[str], scene: str) -> Trial:
 
 def fit(found: Sequence[Trial]) -> Coefficients:
     choice = _fit_choice([trial for trial in found if trial.right is not None])
+    choice = (choice * np.repeat(CAUTION, len(choice) // 2)).round(3)
     return Coefficients(choice, _fit_presence(found, choice))
 
 

@@ -145,7 +145,7 @@ async def test_a_limit_is_filled_with_no_cut_off(lexical):
 
 async def test_more_is_offered_when_the_match_is_unclear(selector):
     shop = catalogue_of(SHOP | {f"report{n}": f"Sales report for region {n}." for n in range(30)})
-    assert (await rank(selector, shop, "Track my parcel, when will it arrive?")).offer == 5
+    assert 5 <= (await rank(selector, shop, "Track my parcel, when will it arrive?")).offer <= 8
     assert (await rank(selector, shop, "a sales report")).offer > 20
 
 

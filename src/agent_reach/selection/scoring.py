@@ -25,7 +25,9 @@ TERMS = (*SIGNALS, *(f"capped_{name}" for name in _CAPS), "constant")
 
 _CAPPED = [SIGNALS.index(name) for name in _CAPS]
 _FEWEST_OFFERED = 5
-_OFFERED_SHARE = 0.98
+_MOST_WHEN_CLEAR = 8
+_CLEAR_SHARE = 0.7
+_OFFERED_SHARE = 0.97
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,4 +97,5 @@ def _softmax(scores: Array) -> Array:
 def offer(scores: Array) -> int:
     """How many of the best it takes to hold the right one nearly always."""
     held = np.cumsum(np.sort(_softmax(scores))[::-1])
-    return max(_FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1)
+    needed = max(_FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1)
+    return min(needed, _MOST_WHEN_CLEAR) if held[0] >= _CLEAR_SHARE else needed

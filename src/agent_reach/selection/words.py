@@ -97,7 +97,7 @@ def _pieces(word: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=8192)
 def _spelled(word: str) -> tuple[str, ...]:
-    if word in _LITTLE_WORDS:
+    if word in _LITTLE_WORDS or word.isdigit():
         return (_LITTLE + word,)
     if not hasattr(_per_thread, "stemmer"):
         _per_thread.stemmer = Stemmer.Stemmer("english")

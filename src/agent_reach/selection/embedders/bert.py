@@ -90,9 +90,8 @@ class _Graph:
 
     def _normalised(self, value: str, skipped: str, name: str) -> str:
         gain, bias = self._read(f"{name}.weight"), self._read(f"{name}.bias")
-        return self._node(
-            "SkipLayerNormalization", value, skipped, gain, bias, domain=_FUSED, epsilon=self._epsilon
-        )
+        summed = self._node("Add", value, skipped)
+        return self._node("LayerNormalization", summed, gain, bias, epsilon=self._epsilon)
 
     def _node(
         self, operator: str, *inputs: str | NDArray[np.generic], domain: str = "", **attributes: float

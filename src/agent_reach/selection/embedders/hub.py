@@ -33,7 +33,7 @@ ENGLISH = Checkpoint(
     "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", _TOKENIZER
 )
 
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 3
 """Raise it when `bert.py` would build another graph."""
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 

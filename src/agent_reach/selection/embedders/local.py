@@ -12,6 +12,8 @@ from agent_reach.model.errors import ReachError
 from agent_reach.selection.arrays import Array, unit
 from agent_reach.selection.embedders.tokenising import load_tokenizer
 
+_SLOWER_WHEN_FUSED = ["SkipLayerNormFusion"]
+"""The fused kernel is not vectorised, and made the whole model a third slower."""
 _THREADS = min(4, os.cpu_count() or 1)
 
 
@@ -31,7 +33,9 @@ class LocalEmbedder:
         # Without this, int8 products overflow on processors that lack VNNI.
         options.add_session_config_entry("session.x64quantprecision", "1")
         try:
-            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                model, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER_WHEN_FUSED
+            )
             self._token_ids = load_tokenizer(tokenizer)
         except Exception as error:  # Neither library's errors share a narrower base.
             raise ReachError(
