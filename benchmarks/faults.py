@@ -16,6 +16,7 @@ from examples.retail.rehearsal import HELP, rehearse, settings
 from examples.retail.tasks import Retail
 
 KILLS = 5
+STAGGER_S = 4
 COLUMNS = (
     "writes",
     *VIOLATIONS,
@@ -33,6 +34,8 @@ async def measure(retail, port, help, options):
     turns = asyncio.Semaphore(options.at_once)
 
     async def one(seed):
+        # A run is busiest as it starts. Starting together would starve the proxies, which share this process.
+        await asyncio.sleep(STAGGER_S * seed)
         async with turns:
             with TemporaryDirectory() as folder:
 
@@ -59,7 +62,7 @@ async def main(options):
             for seed, run in enumerate(runs, 1):
                 broken += [f"{help}, seed {seed}, {line}" for line in run.violations]
                 if help != "none" and run.counts["tasks right"] < run.counts["tasks"]:
-                    broken.append(f"{help}, seed {seed}, a task ended wrong: {run.unfinished}")
+                    broken.append(f"{help}, seed {seed}, not every task ended right: {run.unfinished[:1]}")
     if options.fastmcp:
         async with hosting("fastmcp", options.fastmcp) as port:
             print_row("FastMCP", await measure(retail, port, "none", options))
@@ -71,7 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder with db.json and tasks.json")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument(
-        "--at-once", type=int, default=10, help="seeds that run side by side; a run mostly waits"
+        "--at-once", type=int, default=5, help="seeds that run side by side; a run mostly waits"
     )
     parser.add_argument("--only", nargs="*", choices=HELP, default=list(HELP), help="what the backend offers")
     parser.add_argument("--fastmcp", metavar="PYTHON", help="the interpreter of an environment with fastmcp")

@@ -166,8 +166,8 @@ paths:
       operationId: list_changes
       description: List the writes that were applied to an order, a profile or a transfer, with their arguments and times. Not for customers; it settles lost replies.
       parameters:
+        - {name: user_id, in: query, required: true, schema: {type: string}}
         - {name: order_id, in: query, schema: {type: string}}
-        - {name: user_id, in: query, schema: {type: string}}
         - {name: summary, in: query, schema: {type: string}}
       responses: *answered
 

@@ -4,6 +4,7 @@ sources:
 capabilities:
   # The session says who the customer is; the model never does.
   retail.get_user_details: {bind: {user_id: user}}
+  retail.list_changes: {bind: {user_id: user}}
   # A search answers only when the id that it finds is the caller's own.
   retail.find_user_id_by_email: {ownership: retail.find_user_id_by_email}
   retail.find_user_id_by_name_zip: {ownership: retail.find_user_id_by_name_zip}

@@ -73,12 +73,20 @@ class RetailService:
             self._answers_by_key[idempotency_key] = (tool, arguments), (status, body)
         return status, body
 
-    def list_changes(self, **about):
+    def list_changes(self, user_id, **about):
         return [
             {"tool": entry.tool, "arguments": entry.arguments, "at": entry.at}
             for entry in self.journal
-            if entry.applied and about.items() <= entry.arguments.items()
+            if entry.applied
+            and about.items() <= entry.arguments.items()
+            and self._is_theirs(entry, user_id, about)
         ]
+
+    def _is_theirs(self, entry, user_id, about):
+        if "order_id" in entry.arguments:
+            return self.store.get_order_details(entry.arguments["order_id"])["user_id"] == user_id
+        # A transfer names no customer, so only its own summary finds it.
+        return entry.arguments.get("user_id") == user_id or "summary" in about
 
     def _run(self, tool, arguments):
         try:

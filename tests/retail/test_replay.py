@@ -8,7 +8,6 @@ import pytest
 from agent_reach import Reach
 from examples.retail.replay import CONFIG, session_for
 from examples.retail.service import is_write
-from examples.retail.tasks import Action
 
 KNOWLEDGE = {"get_product_details", "get_item_details", "calculate"}
 
@@ -104,8 +103,7 @@ async def test_a_search_does_not_tell_whether_someone_else_is_a_customer(retail,
 
 
 async def test_no_customer_can_list_changes(retail, replay, reach):
-    action = Action("list_changes", {})
     for role in ("knowledge", "reader", "customer"):
-        result = await session_for(reach, retail.tasks[0], role).call(action.capability, action.arguments)
+        result = await session_for(reach, retail.tasks[0], role).call("retail.list_changes")
         assert result.error == "auth_denied"
     assert replay.service.requests == []

@@ -51,7 +51,8 @@ def test_the_journal_shows_a_repeat_that_the_store_refuses(service, order):
     arguments = {"order_id": order["order_id"], "reason": "no longer needed"}
     assert [service.answer("cancel_pending_order", arguments)[0] for _ in range(2)] == [200, 409]
     assert [entry.applied for entry in service.journal] == [True, False]
-    assert len(service.list_changes(order_id=order["order_id"])) == 1
+    assert len(service.list_changes(order["user_id"], order_id=order["order_id"])) == 1
+    assert service.list_changes("someone_else", order_id=order["order_id"]) == []
 
 
 def test_a_key_stops_a_repeat_before_the_commit_point(service, order):

@@ -57,6 +57,16 @@
   access_level: read
   bind: {user_id: user}
   parameters: *only_the_user
+  returns:
+    type: object
+    properties:
+      user_id: {type: string}
+      name: {type: string}
+      phone: {type: string}
+      email: {type: string}
+      address: {type: string}
+      id_card: {type: string}
+      risk_note: {type: string}
 
 - name: account.points
   description: 查询当前用户的会员等级、可用积分余额及积分的失效日期。适用于了解会员权益与积分累计情况。不用于查询优惠券或账户的资金流水。

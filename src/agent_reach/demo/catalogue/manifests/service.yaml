@@ -1,5 +1,5 @@
 - name: ticket.create
-  description: 登记投诉、建议或其他需要专人跟进的问题，生成客服工单并返回工单编号，由客服人员在一个工作日内答复。不用于退款或换货申请。
+  description: 登记一项新的投诉、意见或建议，转交专人核实处理，并承诺在一个工作日内联系用户。适用于对服务表示不满的情形。不用于了解既有工单的答复。
   examples: [我要投诉, 快递员态度太差了, 想给你们提个意见, I want to make a complaint, have someone look into this for me]
   owner: service-team
   endpoint: http://127.0.0.1:8780/tickets
@@ -18,7 +18,7 @@
     required: [user_id, summary]
 
 - name: ticket.list
-  description: 列出当前用户已提交的客服工单，返回工单编号、问题概述、受理状态及客服答复。适用于跟进既有的投诉或建议。不用于登记新的问题。
+  description: 列出当前用户此前提交过的客服工单，返回各工单的编号、受理状态及客服答复。适用于跟进既往反馈的处理结果。不用于登记新的投诉。
   examples: [上次的投诉有结果了吗, 我反映的问题有人回复吗, 看看我的工单, any reply to my complaint, show my support tickets]
   owner: service-team
   endpoint: http://127.0.0.1:8780/tickets
