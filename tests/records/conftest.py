@@ -1,5 +1,9 @@
-import pytest
+import asyncio
 
+import pytest
+from typer.testing import CliRunner
+
+from agent_reach.cli import build
 from tests.support.servers import postgresql, postgresql_url, state  # noqa: F401
 
 ROLES = {
@@ -18,3 +22,15 @@ async def reach(make_reach, clock, state):  # noqa: F811
 @pytest.fixture
 def session(reach):
     return reach.session(user="u1", tenant="t1", role="customer", id="c1")
+
+
+@pytest.fixture
+def command(tmp_path):
+    """`await command(*arguments)` runs `reach`, with its own event loop, on the test's reach.yaml."""
+    config = tmp_path / "reach.yaml"
+    config.write_text("state: state.db\nembedder: lexical\ntimezone: Asia/Shanghai\n", encoding="utf-8")
+
+    async def run(*arguments):
+        return await asyncio.to_thread(CliRunner().invoke, build(), [*arguments, "--config", str(config)])
+
+    return run

@@ -25,6 +25,8 @@ def complete(call: Call, outcome: Outcome, hider: Hider) -> Trace:
     detail["arguments"] = hider.value(call.arguments) if hider else call.arguments
     if call.repairs or (call.sent and not call.arguments):
         detail["sent"] = _as_sent(call.sent, hider)
+    if hider and (detail["arguments"] is not call.arguments or _loses_fields(call)):
+        detail["arguments_hidden"] = True
     if call.purpose is not Purpose.ASKED:
         detail["purpose"] = call.purpose
     if call.parent:
@@ -75,8 +77,14 @@ def _missing(call: Call) -> list[str]:
     return [name for name in required if sent.get(name) is None and name not in supplied]
 
 
-def _as_sent(sent: object, hider: Hider) -> Json:
+def _loses_fields(call: Call) -> bool:
+    sent = call.trace.detail.get("sent")
+    return sent is not None and sent != _as_sent(call.sent, None)
+
+
+def _as_sent(sent: object, hider: Hider | None) -> Json:
     try:
-        return hider.text(sent[:_LONGEST_TEXT]) if isinstance(sent, str) else hider.value(plain(sent))
+        kept = sent[:_LONGEST_TEXT] if isinstance(sent, str) else plain(sent)
+        return kept if not hider else hider.text(kept) if isinstance(sent, str) else hider.value(kept)
     except (ValueError, RecursionError):
         return f"(a {type(sent).__name__} that is not JSON)"

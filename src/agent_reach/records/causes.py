@@ -128,11 +128,11 @@ class Causes:
             c.at.between(trace.at - _TURN_S, trace.at + _TURN_S),
             limit=_MOST_TRACES,
         )
+        judge_again(reversed(near), self._runtime.catalogue())
         for _, same_words in groupby(reversed(near), lambda each: each.utterance):
             turn = list(same_words)
             ids, offers = [each.id for each in turn], [each for each in turn if "offered" in each.detail]
             if trace.id in ids and offers:
-                judge_again(turn, self._runtime.catalogue())
                 index = ids.index(trace.id)
                 shown = [offers[0], *turn[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]]
                 return {each.id: each for each in shown}

@@ -16,6 +16,7 @@ _FAR_BELOW = 0.25
 """Of the best match's probability."""
 _MOST_TURNS = 10_000
 _MOST_SUSPECTS = 50
+_MOST_AWAITED = 2
 
 
 @dataclass(slots=True)
@@ -27,32 +28,47 @@ class Turn:
     on_course: bool = False
     """The best match was called, or the model searched further, so its other calls were steps on the way."""
 
+    awaited: tuple[str, ...] = ()
+    """The best matches of earlier turns that have not been served: this turn may only answer a question."""
+    served: bool = False
+
     def judge(self, call: Trace, catalogue: Catalogue) -> list[Trace]:
-        """Mark a wrong choice. Returns the earlier traces that this one shows not to have been wrong."""
-        name, offered = call.capability or "", self.offer.detail["offered"]
-        if not offered or (name in RESERVED_NAMES and name != FIND_TOOLS):
+        """Mark a wrong choice. Returns the earlier traces that this call shows not to have been wrong."""
+        name, ranked, matches = call.capability or "", ranked_offer(self.offer), self.offer.detail["matches"]
+        if not ranked or (name in RESERVED_NAMES and name != FIND_TOOLS):
             return []
-        matches: JsonObject = self.offer.detail.get("matches", {})
-        best = offered[0]
-        rank = offered.index(name) + 1 if name in offered else None
-        call.detail["choice"] = {
-            "offer": self.offer.id,
-            "rank": rank,
-            "match": matches.get(name),
-            "best": best,
-            "best_match": matches.get(best),
-        }
-        # A weak match that is then used was no miss.
-        cleared = [self.offer] if rank and self.offer.cause == Cause.NO_MATCH else []
-        if name in (best, FIND_TOOLS) or name in alternatives(catalogue, best):
+        best, rank = ranked[0], ranked.index(name) + 1 if name in ranked else None
+        match, top = matches.get(name), matches.get(best, 0)
+        choice = {"offer": self.offer.id, "rank": rank, "match": match, "best": best, "best_match": top}
+        call.detail["choice"] = choice
+        is_best = name == best or name in alternatives(catalogue, best)
+        self.served |= is_best and call.error is None
+        # A weak match that is then used, or that only answers a question, was no miss.
+        cleared = [self.offer] if self.offer.cause and (rank or name in self.awaited) else []
+        if is_best or name == FIND_TOOLS or name in self.awaited:
             cleared, self.suspects, self.on_course = cleared + self.suspects, [], True
-        top = matches.get(best, 0)
-        low = rank is None or (top >= WEAK_MATCH and matches.get(name, 0) < top * _FAR_BELOW)
+        low = rank is None or (top >= WEAK_MATCH and (match or 0) < top * _FAR_BELOW)
         # A call that failed has a surer cause, and a forbidden tool is never offered.
-        if low and not self.on_course and cause_of(call) is None and not _prepares(catalogue, name, best):
+        if (
+            low
+            and not self.on_course
+            and cause_of(call) is None
+            and name not in prerequisites(catalogue, best)
+        ):
             call.cause = Cause.WRONG_CHOICE
             self.suspects = [*self.suspects[-_MOST_SUSPECTS:], call]
         return cleared
+
+    def followed_by(self, offer: Trace) -> "Turn":
+        best = () if self.served else ranked_offer(self.offer)[:1]
+        clear = [name for name in best if self.offer.detail["matches"].get(name, 0) >= WEAK_MATCH]
+        return Turn(offer, awaited=(*self.awaited, *clear)[-_MOST_AWAITED:])
+
+
+def ranked_offer(offer: Trace) -> list[str]:
+    """Best first. A task lists its tools in an order that keeps the prompt cached."""
+    matches: JsonObject = offer.detail["matches"]
+    return sorted(offer.detail["offered"], key=lambda name: -matches.get(name, 0))
 
 
 class Choices:
@@ -65,8 +81,10 @@ class Choices:
     def offer(self, trace: Trace) -> None:
         key = (trace.tenant, trace.user, trace.session)
         turn = self._turns.pop(key, None)
-        if turn is None or turn.offer.utterance != trace.utterance:
+        if turn is None:
             turn = Turn(trace)
+        elif turn.offer.utterance != trace.utterance:
+            turn = turn.followed_by(trace)
         turn.offer = trace
         self._turns[key] = turn
         if len(self._turns) > _MOST_TURNS:
@@ -92,7 +110,3 @@ def judge_again(traces: Iterable[Trace], catalogue: Catalogue) -> None:
             choices.judge(trace, catalogue)
     for trace in choices.take_cleared():
         trace.cause = None
-
-
-def _prepares(catalogue: Catalogue, name: str, best: str) -> bool:
-    return best in catalogue.capabilities and name in prerequisites(catalogue, best)

@@ -43,6 +43,12 @@ class Recorder:
         self, kind: TraceKind, scope: Scope, catalogue: Catalogue, *, request: str | None = None
     ) -> Trace:
         caller, trace_id, outer = scope.caller, new_id(), enclosure.get()
+        detail = dict(outer.detail) if outer else {}
+        # Replay needs whatever decides the caller's rights. Claims may be personal, so they are left out.
+        if caller.allow is not None:
+            detail["allow"] = caller.allow
+        if caller.scene or caller.features:
+            detail |= {"scene": caller.scene, "features": sorted(caller.features)}
         return Trace(
             trace_id,
             request or (outer.request if outer else trace_id),
@@ -54,7 +60,7 @@ class Recorder:
             scope.conversation,
             catalogue.revision,
             scope.utterance,
-            detail=dict(outer.detail) if outer else {},
+            detail=detail,
         )
 
     def record(self, trace: Trace) -> None:

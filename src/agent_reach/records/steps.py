@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from agent_reach.model.json import Json, dumps
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.model.trace import Trace
+from agent_reach.records.choices import ranked_offer
 from agent_reach.records.verdicts import quoted, score
 
 _LONGEST_VALUE = 600
@@ -70,7 +71,16 @@ _AFTER = {
     "note": Phrase("Note", "备注"),
     "text": Phrase("The model saw", "模型看到"),
 }
-_ANSWER = {"text": Phrase("Answer", "回答")}
+_HEADING = {
+    "time": Phrase("Time", "时间"),
+    "user": Phrase("User", "用户"),
+    "tenant": Phrase("Tenant", "租户"),
+    "role": Phrase("Role", "角色"),
+    "session": Phrase("Session", "会话"),
+    "utterance": Phrase("Said", "用户原话"),
+    "revision": Phrase("Revision", "目录版本"),
+    "id": Phrase("Trace", "记录编号"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +100,16 @@ def step_of(trace: Trace, language: Language) -> Step:
     facts = [fact for part in _FACTS for fact in part(trace, language)]
     text, inner = _sentence(trace, language), "parent" in trace.detail
     return Step(trace.id, trace.at, trace.duration_ms, text, facts, trace.cause, inner)
+
+
+def heading(trace: Trace, time: str, language: Language) -> list[str]:
+    """Who asked what, and when."""
+    values = {name: getattr(trace, name, time) for name in _HEADING}
+    return [
+        _FIELD(language, label=_HEADING[name](language), value=_shown(value))
+        for name, value in values.items()
+        if value
+    ]
 
 
 def _sentence(trace: Trace, language: Language) -> str:
@@ -114,9 +134,9 @@ def _sentence(trace: Trace, language: Language) -> str:
 
 def _ranking(trace: Trace, language: Language) -> Iterator[str]:
     detail = trace.detail
-    if offered := detail.get("offered"):
-        matches = detail.get("matches", {})
-        yield ", ".join(f"{name} ({score(matches.get(name))})" for name in offered[:_MOST_RANKED])
+    if detail.get("offered"):
+        best = ranked_offer(trace)[:_MOST_RANKED]
+        yield ", ".join(f"{name} ({score(detail['matches'].get(name))})" for name in best)
     for each in detail.get("candidates", ())[:_MOST_RANKED]:
         scores = {key: score(each[key]) for key in ("match", "context", "health", "score")}
         lacks = _LACKS(language, names=", ".join(each["missing"])) if each.get("missing") else ""
@@ -153,5 +173,5 @@ _FACTS: tuple[Callable[[Trace, Language], Iterator[str]], ...] = (
     _ranking,
     lambda trace, language: _fields(trace, _BEFORE, language),
     _attempts,
-    lambda trace, language: _fields(trace, _AFTER | (_ANSWER if trace.kind == "run" else {}), language),
+    lambda trace, language: _fields(trace, _AFTER, language),
 )

@@ -99,7 +99,7 @@ _LOST = Phrase(
     "{name} was sent and no usable answer came, so it may have been carried out.",
     "{name} 已发出但未收到有效回复，可能已经执行。",
 )
-_STOPPED = Phrase("the task stopped before it had an answer.", "任务在得到答案之前停止了。")
+_FIXED = {Cause.BREAKER_OPEN: _BREAKER, Cause.CANCELLED: _GAVE_UP, Cause.LOST_WRITE: _LOST}
 _FELL_BACK = Phrase(" The fallback {other} answered instead.", "已改由备用通道 {other} 应答。")
 _FALLBACKS_FAILED = Phrase(" Every fallback failed too.", "备用通道也均未成功。")
 _HANDED_OFF = Phrase(" It was handed to a person.", "已转人工处理。")
@@ -158,9 +158,11 @@ def _what(trace: Trace, cause: Cause, language: Language) -> str:
         case Cause.DENIED:
             why = _reason(trace)
             return _MAY_NOT(language, user=trace.user, role=trace.role or "-", name=name, why=why)
-        case Cause.BREAKER_OPEN | Cause.CANCELLED | Cause.LOST_WRITE | Cause.UNFINISHED:
-            fixed = {Cause.BREAKER_OPEN: _BREAKER, Cause.CANCELLED: _GAVE_UP, Cause.LOST_WRITE: _LOST}
-            return fixed.get(cause, _STOPPED)(language, name=name)
+        case Cause.UNFINISHED:
+            report = detail.get("report") or {}
+            return quoted(f"{report.get('text', trace.error)} {report.get('detail', '')}")
+    if cause in _FIXED:
+        return _FIXED[cause](language, name=name)
     if (trace.kind == "route" or "fallbacks" in detail) and not last_fault(trace):
         return (_TOO_SLOW if cause is Cause.TIMEOUT else _UNHEALTHY)(language, name=name)
     return _BECAUSE(language, name=name, why=_reason(trace))
