@@ -9,7 +9,17 @@ from starlette.staticfiles import StaticFiles
 
 from agent_reach.console import browser
 from agent_reach.console.browser import Stop
-from agent_reach.console.pages import catalogue, inbox, login, upstream
+from agent_reach.console.pages import (
+    catalogue,
+    inbox,
+    login,
+    missed,
+    overview,
+    playground,
+    revisions,
+    traces,
+    upstream,
+)
 from agent_reach.console.rendering import STATIC, render
 from agent_reach.console.viewer import NOT_FOUND, LoginNeeded
 from agent_reach.gateway.auth import Authenticator
@@ -20,7 +30,7 @@ from agent_reach.reach import Reach
 
 logger = logging.getLogger(__name__)
 
-_PAGES = (login, inbox, catalogue, upstream)
+_PAGES = (login, overview, inbox, traces, catalogue, revisions, upstream, playground, missed)
 
 _UNREADABLE = Phrase(
     "A value in this address or form is missing, too long or not valid. Nothing was done. Please correct it.",

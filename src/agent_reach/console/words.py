@@ -24,6 +24,11 @@ _BY_TONE = {
         "long": Phrase("Long description", "描述过长"),
         "when_not": Phrase("No “not for”", "未写不适用情形"),
         "confusable": Phrase("Confusable", "易混淆"),
+        "wrong_choice": Phrase("Wrong choice", "选错工具"),
+        "no_match": Phrase("No match", "没有匹配"),
+        "ambiguous": Phrase("Ambiguous", "意图不明确"),
+        "missing_context": Phrase("Missing context", "缺少上下文"),
+        "lost_write": Phrase("Lost write", "写入结果未知"),
         "owner": Phrase("No owner", "无负责人"),
     },
     "bad": {
@@ -49,6 +54,12 @@ _BY_TONE = {
         "breaker_open": Phrase("Breaker open", "已熔断"),
         "unhealthy": Phrase("Unhealthy", "不健康"),
         "unfinished": Phrase("Unfinished", "未完成"),
+        "bad_arguments": Phrase("Bad arguments", "参数无效"),
+        "denied": Phrase("Denied", "无权限"),
+        "refused": Phrase("Backend refused", "后端拒绝"),
+        "limit": Phrase("Limit reached", "达到限额"),
+        "backend_down": Phrase("Backend down", "后端故障"),
+        "handler_failed": Phrase("Handler failed", "处理函数出错"),
         "removed": Phrase("Removed", "移除"),
     },
     "info": {
@@ -79,7 +90,7 @@ _BY_TONE = {
         "approved": Phrase("After approval", "审批后执行"),
         "lookup": Phrase("Check", "校验查询"),
         "health": Phrase("Backend down", "后端故障"),
-        "missing_context": Phrase("Missing context", "缺少上下文"),
+        "cancelled": Phrase("Cancelled", "已取消"),
     },
 }
 
@@ -97,6 +108,8 @@ NOTES = {
     "closed": Phrase("The case is closed.", "工单已办结。"),
     "published": Phrase("Published.", "已发布。"),
     "rolled_back": Phrase("Rolled back.", "已回滚。"),
+    "switched": Phrase("Saved, as a new revision.", "已保存为新版本。"),
+    "unchanged": Phrase("That changes nothing, so no revision was made.", "内容没有变化，未生成新版本。"),
     "accepted": Phrase("Accepted. The tool is offered again.", "已接受，该工具恢复提供。"),
     "taught": Phrase("Saved as an example and as a regression case.", "已保存为示例和回归用例。"),
     "logged_out": Phrase("You have logged out.", "已退出登录。"),

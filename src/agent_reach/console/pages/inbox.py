@@ -4,17 +4,19 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from agent_reach.console import browser
+from agent_reach.console import browser, sight
 from agent_reach.console.browser import Stop
 from agent_reach.console.rendering import page
 from agent_reach.console.viewer import NOT_FOUND, Anyone, Viewer
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Result
+from agent_reach.model.trace import Trace
 from agent_reach.stores.approvals import Approval
 
 router = APIRouter(prefix="/inbox")
 
 _MOST_LISTED = 200
+_MOST_RECALLED = 8
 _MAY_NOT_DECIDE = Phrase(
     "You may not decide this: it is your own request, or it is for another role. Nothing was done.",
     "你无权处理该事项：它是你本人的申请，或需由其他角色处理。未执行任何操作。",
@@ -61,7 +63,7 @@ async def item(viewer: Anyone, item_id: str) -> Response:
         handoff=handoff,
         result=result,
         capability=runtime.catalogue().capabilities.get(subject.capability or "") if subject else None,
-        history=[],
+        history=await _history(viewer, subject.user, item_id) if subject else [],
         now=runtime.clock.now(),
     )
 
@@ -91,6 +93,11 @@ async def settle(viewer: Anyone, item_id: str, happened: Annotated[Literal["yes"
 async def close(viewer: Anyone, item_id: str, note: Note = "") -> Response:
     result = await viewer.runtime.inbox.close_handoff(viewer.session().scope, item_id, note)
     return _back(viewer, item_id, _allowed(result), "closed")
+
+
+async def _history(viewer: Viewer, user: str, item_id: str) -> list[Trace]:
+    calls = (await sight.find(viewer, user=user, kind="call")).traces
+    return [each for each in calls if "purpose" not in each.detail and each.id != item_id][:_MOST_RECALLED]
 
 
 def _may_approve(viewer: Viewer, approval: Approval) -> bool:
