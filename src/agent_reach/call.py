@@ -1,7 +1,7 @@
 """A call on its way through the pipeline, and the contract of a stage."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -152,6 +152,8 @@ class Call:
     """Replaces the capability's."""
     fallback: tuple[str, ...] | None = None
     """Replaces the capability's."""
+    paths: Mapping[str, JsonObject] | None = None
+    """From a router: `arguments` and `timeout_ms` for each fallback, in place of this call's own."""
     repeat: bool = False
     task: TaskGuard | None = None
     reason: str | None = None

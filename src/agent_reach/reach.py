@@ -101,6 +101,12 @@ class Reach:
         """Decorate `function(request)`, which signs each request just before it is sent."""
         return self._hook(lambda runtime, function: runtime.keyring.sign(credential, function))
 
+    def context_provider(self, function: F) -> F:
+        """Decorate `function(caller) -> dict`, sync or async, which gives the router a user's profile."""
+        from agent_reach.routing.context import Providers
+
+        return self._hook(lambda runtime, hook: runtime.part(Providers).profiles.append(hook))(function)
+
     def session(
         self,
         user: str | int | None = None,
@@ -179,8 +185,8 @@ class Reach:
 
 def _identifier(field: str, value: str | int | None) -> str:
     text = "" if value is None else str(value)
-    if not text or len(text) > _LONGEST_ID or not text.replace("\u3000", " ").isprintable():
-        raise ReachError(f"A session's `{field}` must be 1 to {_LONGEST_ID} printable characters.")
+    if not text or not text.replace("\u3000", " ").isprintable() or len(text.encode()) > _LONGEST_ID:
+        raise ReachError(f"A session's `{field}` must be 1 to {_LONGEST_ID} bytes of printable text.")
     return text
 
 

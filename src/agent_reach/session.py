@@ -14,7 +14,9 @@ from agent_reach.model.phrases import Language, language_of
 from agent_reach.model.result import Result
 from agent_reach.resolving import resolve
 from agent_reach.results.handles import READ_RESULT_TOOL
+from agent_reach.routing import learning
 from agent_reach.routing.decision import Decision
+from agent_reach.routing.router import Router
 from agent_reach.selection.offers import FIND_TOOLS_TOOL
 from agent_reach.selection.tool_list import ToolList
 from agent_reach.stores.traces import storable
@@ -160,7 +162,7 @@ class Session:
         """Choose a capability with no model, and run it if it is a read. `execute=False` only decides."""
         self.turn(utterance)
         with self.deadline(deadline_ms):
-            return await self.runtime().router.route(self.scope, utterance, execute=execute)
+            return await self.runtime().part(Router).route(self.scope, utterance, execute=execute)
 
     async def run(
         self, utterance: str | None = None, *, instructions: str | None = None, **limits: Any
@@ -209,18 +211,18 @@ class Session:
 
     async def confirm(self, decision: Decision) -> Result:
         """Run what a `confirm` decision proposed, now that the user has agreed."""
-        return await self.runtime().router.confirm(self.scope, decision)
+        return await learning.confirm(self.runtime(), self.scope, decision)
 
     async def learn(self, result: Result) -> bool:
-        """Say that the user confirmed this result as the answer to their last words, which become an example."""
-        return await self.runtime().router.learning.confirm(self.scope, result)
+        """Say that the user confirmed this as the answer to their last words, which become an example."""
+        return await learning.learn(self.runtime(), self.scope, result)
 
     async def forget(self) -> None:
         """Erase what is remembered of this user, and the examples learned from their words."""
         from agent_reach.agent.conversation import forget_conversations
 
         await forget_conversations(self.runtime(), self.caller)
-        await self.runtime().router.forget(self.caller)
+        await self.runtime().part(Router).forget(self.scope)
 
     async def result(self, id: str) -> Result:
         """The present state of an approval, a job, a write or a handoff, from any process."""

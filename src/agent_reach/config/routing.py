@@ -11,8 +11,10 @@ class Routing(Frozen):
     tie: float = Field(0.05, ge=0, le=1)
     """Paths of one intent whose scores are this close are chosen between by their past success."""
     fallback_depth: NonNegativeInt = 1
-    """How many further paths a route tries after the chosen one. A handoff at its end is always reached."""
-    context_timeout_ms: PositiveInt = 200
+    """How many of a route's `fallback_paths` are tried. A handoff at their end is always reached."""
+    handoff: bool = True
+    """Whether a request that nothing can serve is handed to a person."""
+    context_timeout_ms: PositiveInt = 1000
     """For all the context providers, which run together."""
     question_ttl_ms: PositiveInt = 900_000
     """How long a question waits for its answer."""

@@ -1,9 +1,10 @@
 """What a conversation has said and done. Its traces already hold that, so a call pays nothing more for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from agent_reach.call import Scope
 from agent_reach.model.json import Json, JsonObject, loads
@@ -34,21 +35,36 @@ class History:
 
     async def steps(self, scope: Scope, *, limit: int = 20) -> list[PastStep]:
         """Newest first. Those made under another role are left out, since it may have seen more."""
-        caller = scope.caller
-        latest = select(traces.c.seq).where(traces.c.user == caller.user).order_by(traces.c.at.desc())
-        await self._recorder.flush()
-        found = await self._recorder.store.where(
-            traces.c.seq.in_(latest.limit(_SEARCHED)),
-            traces.c.tenant == caller.tenant,
-            traces.c.session == scope.conversation,
-            traces.c.role == caller.role,
+        answered = (
+            traces.c.role == scope.caller.role,
             traces.c.kind == "call",
             traces.c.status.in_(ANSWERED),
-            limit=4 * limit,
         )
+        found = await self._latest(scope, answered, 4 * limit)
         # Lookups, fallbacks and a handler's own calls were never shown to the caller.
         shown = (trace for trace in found if "text" in trace.detail and "purpose" not in trace.detail)
         return [_step(trace) for trace in islice(shown, limit)]
+
+    async def utterances(self, scope: Scope, *, limit: int = 10) -> list[tuple[str, float]]:
+        """What the user said in earlier turns, and when, newest first."""
+        found = await self._latest(scope, (traces.c.kind.in_(["select", "route", "run"]),), limit)
+        return [
+            (each.utterance, each.at) for each in found if each.utterance and "dry_run" not in each.detail
+        ]
+
+    async def _latest(
+        self, scope: Scope, conditions: Iterable[ColumnElement[bool]], limit: int
+    ) -> list[Trace]:
+        caller = scope.caller
+        latest = select(traces.c.seq).where(traces.c.user == caller.user).order_by(traces.c.at.desc())
+        await self._recorder.flush()
+        return await self._recorder.store.where(
+            traces.c.seq.in_(latest.limit(_SEARCHED)),
+            traces.c.tenant == caller.tenant,
+            traces.c.session == scope.conversation,
+            *conditions,
+            limit=limit,
+        )
 
 
 def _step(trace: Trace) -> PastStep:

@@ -38,14 +38,19 @@ class Document:
 
 def read_document(path: Path, *, lenient: bool = False) -> Document:
     """`lenient` lets the last of two equal keys win, for files that the user did not write."""
+    return parse_document(read_text(path), str(path), lenient=lenient)
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return _text(file.read(MAX_BYTES + 1))
+    except Malformed as error:
+        raise _located(error, str(path)) from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         problem = Problem(f"This file cannot be read: {reason}.", "Check the path.", Place(str(path)))
         raise ConfigError([problem]) from error
-    return parse_document(content, str(path), lenient=lenient)
 
 
 def parse_document(content: bytes | str, name: str, *, lenient: bool = False) -> Document:
@@ -61,9 +66,11 @@ def parse_document(content: bytes | str, name: str, *, lenient: bool = False) ->
                     raise Malformed(f"This is not JSON: {error.msg}.", remedy, error.lineno) from None
         return Document(name, yaml_data(text, lenient=lenient), lambda: yaml_lines(text))
     except Malformed as error:
-        raise ConfigError(
-            [Problem(what, fix, Place(name, line)) for what, fix, line in error.faults]
-        ) from None
+        raise _located(error, name) from None
+
+
+def _located(error: Malformed, name: str) -> ConfigError:
+    return ConfigError(Problem(what, fix, Place(name, line)) for what, fix, line in error.faults)
 
 
 def _text(content: bytes | str) -> str:

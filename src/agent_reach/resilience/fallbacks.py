@@ -119,12 +119,16 @@ class Fallbacks:
 
     async def _other(self, call: Call, other: Capability, failed: list[str]) -> Outcome | None:
         """Its outcome, unless the chain goes on."""
+        routed = (call.paths or {}).get(other.name, {})
         arguments, ignored = _arguments_for(call, other)
+        arguments = routed.get("arguments", {}) | arguments
         if ignored and other.is_write:
             _note(call, other.name, "missing_context")
             return None
         rest = tuple(name for name in other.fallback if name != HUMAN_HANDOFF)
-        outcome = await self._subcalls(call, other.name, arguments, Purpose.FALLBACK, fallback=rest)
+        outcome = await self._subcalls(
+            call, other.name, arguments, Purpose.FALLBACK, fallback=rest, timeout_ms=routed.get("timeout_ms")
+        )
         if outcome.fault or outcome.error in (ErrorCode.INVALID_PARAMS, ErrorCode.RATE_LIMITED):
             _note(call, other.name, _why(outcome))
             failed.append(other.name)

@@ -39,9 +39,15 @@ class Decision:
     reason: str
     """Why this action, as one of the words in docs/routing.md."""
     trace_id: str
+    utterance: str
+    """The request. After a question, the words that led to it."""
     question: str | None = None
     """For the user, with `clarify` and `confirm`."""
     arguments: JsonObject = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     """Where each argument came from."""
+    steps: tuple[str, ...] = ()
+    """The capability's prerequisites in order, and then itself."""
     result: Result | None = None
+    onward: JsonObject = field(default_factory=dict, repr=False)
+    """The route's fallbacks and timeouts, for `session.confirm`."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from agent_reach.call import Scope, current_call
 from agent_reach.config.defaults import Defaults
@@ -49,12 +50,14 @@ class Offers:
         limit: int,
         *,
         by_intent: bool = False,
+        without: frozenset[str] = frozenset(),
         explain: bool = False,
     ) -> Ranking:
         """Among what the caller may use, with what their tenant has learned."""
         caller = scope.caller
         await self._examples.refresh(caller.tenant)
         among = self._roles.grant(caller).permitted(catalogue)
+        among = _less(among, without) if without else among
         return await self.selector.rank(
             catalogue,
             utterance,
@@ -105,3 +108,9 @@ class Offers:
         assert call is not None
         tools, _ = await self.select(call.catalogue, call.scope, query)
         return {"tools": tools.export("anthropic")}
+
+
+@lru_cache(maxsize=256)
+def _less(names: frozenset[str], without: frozenset[str]) -> frozenset[str]:
+    """The same object each time, because the selector caches by it."""
+    return names - without

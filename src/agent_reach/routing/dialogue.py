@@ -1,0 +1,126 @@
+"""What the user is asking for in this turn: a new request, or the answer to the last question."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from agent_reach.call import Scope
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.json import JsonObject, digest, plain
+from agent_reach.routing import answers
+from agent_reach.routing.answers import Pending
+from agent_reach.routing.context import Providers, owner_key, readable
+from agent_reach.routing.fields import fields_of
+from agent_reach.routing.paths import Paths
+
+if TYPE_CHECKING:
+    from agent_reach.runtime import Runtime
+
+_QUESTION = "question"
+_INTENTS = 5
+_CLEAR_LEAD = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    utterance: str
+    matches: dict[str, float]
+    """By intent, best first."""
+    answers: JsonObject = field(default_factory=dict)
+    asked: bool = False
+    """It has had its one question."""
+    chosen: bool = False
+    """The user picked this intent themselves."""
+    unanswered: bool = False
+    dropped: bool = False
+
+
+class Dialogue:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+
+    async def understand(
+        self, scope: Scope, text: str, catalogue: Catalogue, paths: Paths, *, consume: bool
+    ) -> Request:
+        pending = None
+        with suppress(StateUnavailable):  # The reply is then read as a new request.
+            pending = await self._pending(scope, consume)
+        if (
+            pending
+            and all(map(paths.primary, pending.intents))
+            and set(pending.capabilities) <= set(catalogue.capabilities)
+        ):
+            if answers.drops_it(readable(text)):
+                return Request(
+                    pending.utterance, {pending.intents[0]: pending.match}, asked=True, dropped=True
+                )
+            resume = self._with_values if pending.options else self._with_reading
+            if request := await resume(scope, readable(text), pending, catalogue, paths):
+                return request
+        return Request(text, await self.matches(scope, text, catalogue, paths))
+
+    async def matches(self, scope: Scope, text: str, catalogue: Catalogue, paths: Paths) -> dict[str, float]:
+        ranking = await self._runtime.offers.rank(
+            catalogue, scope, text, _INTENTS, by_intent=True, without=paths.no_intents()
+        )
+        return {match.name: match.probability for match in ranking.matches}
+
+    async def ask(self, scope: Scope, pending: Pending) -> None:
+        ttl_s = self._runtime.config.routing.question_ttl_ms / 1000
+        with suppress(StateUnavailable):
+            await self._runtime.values.put(_QUESTION, _key(scope), plain(pending), ttl_s=ttl_s)
+
+    async def forget(self, scope: Scope) -> None:
+        await self._runtime.values.delete_all(_QUESTION, owner_key(scope.caller))
+
+    async def _pending(self, scope: Scope, consume: bool) -> Pending | None:
+        stored = await self._runtime.values.get(_QUESTION, _key(scope))
+        if stored and consume:
+            await self._runtime.values.delete(_QUESTION, _key(scope))
+        return msgspec.convert(stored, Pending) if stored else None
+
+    async def _with_reading(
+        self, scope: Scope, text: str, pending: Pending, catalogue: Catalogue, paths: Paths
+    ) -> Request | None:
+        """None when the user has changed the subject."""
+        if (index := answers.pick(text, len(pending.intents))) is not None:
+            return Request(pending.utterance, {pending.intents[index]: 1.0}, asked=True, chosen=True)
+        matches = await self.matches(scope, text, catalogue, paths)
+        if self._other_subject(matches, pending):
+            return None
+        offered = sorted(((matches.get(intent, 0.0), intent) for intent in pending.intents), reverse=True)
+        rival = offered[1][0] if len(offered) > 1 else self._runtime.config.routing.threshold - _CLEAR_LEAD
+        if offered[0][0] - rival >= _CLEAR_LEAD and not answers.refuses(text):
+            return Request(f"{pending.utterance} {text}", {offered[0][1]: 1.0}, asked=True, chosen=True)
+        return Request(pending.utterance, {pending.intents[0]: pending.match}, asked=True, unanswered=True)
+
+    async def _with_values(
+        self, scope: Scope, text: str, pending: Pending, catalogue: Catalogue, paths: Paths
+    ) -> Request | None:
+        capability = catalogue.capabilities[pending.capabilities[0]]
+        fields = [each for each in fields_of(catalogue, capability.name) if each.name in pending.options]
+        now = self._runtime.part(Providers).now()
+        given, rest = await asyncio.to_thread(
+            answers.typed_answers, fields, pending.options, text, now, is_write=capability.is_write
+        )
+        matches = await self.matches(scope, rest, catalogue, paths) if rest.strip() else {}
+        if self._other_subject(matches, pending):
+            return None
+        repeated = matches.get(pending.intents[0], 0) >= self._runtime.config.routing.threshold
+        if not given and (capability.is_write or not repeated):
+            given = answers.whole_answer(fields, text)
+        # Asked again in other words, it may now say enough for a prerequisite to find the value.
+        utterance = text if repeated and not given else pending.utterance
+        return Request(utterance, {pending.intents[0]: pending.match}, given, asked=True)
+
+    def _other_subject(self, matches: dict[str, float], pending: Pending) -> bool:
+        threshold = self._runtime.config.routing.threshold
+        return any(match >= threshold and intent not in pending.intents for intent, match in matches.items())
+
+
+def _key(scope: Scope) -> str:
+    return owner_key(scope.caller) + digest(scope.conversation)

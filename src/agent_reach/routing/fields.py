@@ -1,0 +1,94 @@
+"""The values that a capability needs or can use, as the router sees them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent_reach.arguments.schema import UnusableSchema
+from agent_reach.arguments.shape import Shape
+from agent_reach.arguments.signature import Signature
+from agent_reach.model.capability import Capability
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.results.paths import folded
+
+_IDENTITY = re.compile(r"(?:(user)|(tenant)|customer|owner)id|uid|openid|unionid")
+_IDENTIFIER = re.compile(r".+(?:[_-](?:id|no|number|code|sn)|Id|ID|No|Number|Code)|sku")
+_WHOLE_REQUEST = frozenset({"query", "q", "question", "utterance", "searchquery"})
+CLAUSE_END = re.compile(r"[。；，,;(（\n]|\.(?:\s|$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    shape: Shape
+    required: bool
+    is_context: bool
+    """The manifest says that it comes from the session or a provider."""
+    remembered: bool
+
+    @cached_property
+    def is_identity(self) -> bool:
+        """Who the user is. Nothing that they say can supply it."""
+        return _IDENTITY.fullmatch(folded(self.name)) is not None
+
+    @cached_property
+    def own_identity(self) -> str:
+        """Its name for `Caller.identity`."""
+        found = _IDENTITY.fullmatch(folded(self.name))
+        return (found and (found[1] or found[2])) or f"claims.{self.name}"
+
+    @cached_property
+    def is_identifier(self) -> bool:
+        return "pattern" in self.shape.keywords or _IDENTIFIER.fullmatch(self.name) is not None
+
+    @cached_property
+    def carries_over(self) -> bool:
+        """Whether an earlier value still means the same. Last turn's search words or amount do not."""
+        return self.is_context or self.remembered or (self.required and self.is_identifier)
+
+    @cached_property
+    def is_free_text(self) -> bool:
+        shape = self.shape
+        constrained = (
+            shape.choices.values or shape.date_format or {"pattern", "format"} & shape.keywords.keys()
+        )
+        return not constrained and (not shape.types or "string" in shape.types)
+
+    @cached_property
+    def takes_request(self) -> bool:
+        """A search, which is given the user's own words."""
+        named = self.required and folded(self.name) in _WHOLE_REQUEST
+        return self.is_free_text and (named or self.shape.keywords.get("x-from") == "utterance")
+
+    @cached_property
+    def label(self) -> str:
+        said = self.shape.keywords.get("title") or self.shape.keywords.get("description") or ""
+        clause = CLAUSE_END.split(str(said))[0].strip()
+        return clause if 0 < len(clause) <= 40 else self.name.replace("_", " ")
+
+
+def fields_of(catalogue: Catalogue, name: str) -> tuple[Field, ...]:
+    """Without the bound ones, which the call path sets."""
+    known = catalogue.derived(_no_fields_yet)
+    if name not in known:
+        known[name] = _fields(catalogue.capabilities[name])
+    return known[name]
+
+
+def _no_fields_yet(catalogue: Catalogue) -> dict[str, tuple[Field, ...]]:
+    return {}
+
+
+def _fields(capability: Capability) -> tuple[Field, ...]:
+    try:
+        signature = Signature(capability)
+    except UnusableSchema:
+        return ()  # The call says what is wrong.
+    shape = signature.shape
+    required = {*shape.required, *capability.required_context} - signature.defaults.keys()
+    return tuple(
+        Field(
+            name, shape.field(name), name in required, name in signature.context, name in capability.remember
+        )
+        for name in signature.offered_names
+    )
