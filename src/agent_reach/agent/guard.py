@@ -1,6 +1,6 @@
 """The limits of one task. They count what happens, so nothing that a model says can move them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from agent_reach.agent.report import REASONS, Cause, TaskStep
@@ -11,7 +11,7 @@ from agent_reach.model.caller import Caller
 from agent_reach.model.capability import RESERVED_NAMES
 from agent_reach.model.json import digest, whole_numbers
 from agent_reach.model.phrases import Language, Phrase
-from agent_reach.model.result import ErrorCode, Status
+from agent_reach.model.result import ErrorCode, Result, Status
 from agent_reach.resilience.fallbacks import alternatives
 
 if TYPE_CHECKING:
@@ -145,6 +145,13 @@ class Guard:
         self._last_call = this_call
         if self._repeats >= self.limits.repeats:
             self.stop(Cause.REPEATS)
+
+    def settle(self, result: Result) -> None:
+        """A call that was waiting for approval has moved on."""
+        self.spent.steps = [
+            replace(step, status=result.status, error=result.error) if step.id == result.id else step
+            for step in self.spent.steps
+        ]
 
     def _is_own(self, call: Call) -> bool:
         return (call.caller.tenant, call.caller.user) == (self._caller.tenant, self._caller.user)

@@ -70,9 +70,9 @@ async def run(
         utterance = None
     store = ConversationStore(runtime, session.scope, provider.config)
     loop = _Loop(Task(session, limits), provider, store, instructions)
-    with session.deadline():
+    with loop.task.enclosing(), session.deadline():
         try:
-            async with store.held(min(loop.task.guard.deadline, _deadline())) as conversation:
+            async with store.held(_deadline()) as conversation:
                 await loop.run(conversation, utterance)
         except TimeoutError:
             loop.task.stop(Cause.BUSY)
@@ -163,7 +163,7 @@ class _Loop:
 
     async def _take_in_decisions(self) -> bool:
         """Put each decided call's result where it was said to be waiting."""
-        conversation, spent = self._conversation, self.task.guard.spent
+        conversation = self._conversation
         results = [await self._session.result(each) for each in conversation.waiting]
         decided = [result for result in results if result.status not in _UNDECIDED]
         for result in decided:
@@ -171,10 +171,7 @@ class _Loop:
             steps = [step for step in steps_in(conversation.messages) if step.text == placeholder]
             changes = [(step, Answer(step.call, result.text, result.error is not None)) for step in steps]
             conversation.messages = with_results(conversation.messages, changes)
-            spent.steps = [
-                replace(step, status=result.status, error=result.error) if step.id == result.id else step
-                for step in spent.steps
-            ]
+            self.task.guard.settle(result)
         self._results += decided
         if decided and conversation.answer:
             self._say(_DECIDED)
@@ -186,7 +183,10 @@ class _Loop:
         """False when the turn is over."""
         conversation, task = self._conversation, self.task
         conversation.messages = await compact_keeping(
-            self._runtime, self._session.scope, conversation.messages
+            self._runtime,
+            self._session.scope,
+            conversation.messages,
+            min_saving_tokens=self._provider.config.compaction_tokens,
         )
         if (reply := await self._ask()) is None:
             return False

@@ -25,6 +25,8 @@ class ModelConfig(Frozen):
     retries: NonNegativeInt = 2
     deferred_tools: bool = False
     """For `anthropic`: load what `find_tools` finds through the provider's `defer_loading`."""
+    compaction_tokens: PositiveInt = 2000
+    """Old results give way to their snapshots once that saves this many tokens."""
     history_ttl_ms: PositiveInt = 7 * 86_400_000
     """How long a conversation is kept after its last run."""
     history_tokens: PositiveInt = 32_000

@@ -1,0 +1,100 @@
+"""LangChain: `create_agent(model, middleware=[ReachMiddleware(session)])`."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from agent_reach.adapters.bridge import Bridge, Sessions
+from agent_reach.adapters.langgraph import bridge_for, resumable, wait
+from agent_reach.adapters.turns import Transcript
+from agent_reach.agent.extras import missing_extra
+from agent_reach.formats.exports import definitions
+from agent_reach.formats.messages import text_in
+
+try:
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+    from langgraph.types import Command
+except ModuleNotFoundError as error:
+    raise missing_extra("langchain", error) from error
+
+_Answer = ToolMessage | Command[Any]
+
+
+class ReachMiddleware(AgentMiddleware[Any, Any, Any]):
+    """A session's tools, chosen for each turn and bounded by the `task` limits.
+
+    `session` may be a function of LangGraph's `Runtime`, whose `context` says who is calling.
+    """
+
+    def __init__(self, session: Sessions) -> None:
+        self._session = session
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any] | AIMessage:
+        bridge = bridge_for(self._session, request.runtime)
+        equipped = await _equipped(bridge, request)
+        return equipped if isinstance(equipped, AIMessage) else await _heard(bridge, await handler(equipped))
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any] | AIMessage:
+        bridge = bridge_for(self._session, request.runtime)
+        equipped = wait(bridge, _equipped(bridge, request))
+        return (
+            equipped if isinstance(equipped, AIMessage) else wait(bridge, _heard(bridge, handler(equipped)))
+        )
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
+    ) -> _Answer:
+        bridge = bridge_for(self._session, request.runtime)
+        return await (_called(bridge, request) if _is_ours(bridge, request) else handler(request))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]
+    ) -> _Answer:
+        bridge = bridge_for(self._session, request.runtime)
+        return wait(bridge, _called(bridge, request)) if _is_ours(bridge, request) else handler(request)
+
+
+async def _equipped(bridge: Bridge, request: ModelRequest[Any]) -> ModelRequest[Any] | AIMessage:
+    """The request with the turn's tools, or the report in the place of a reply."""
+    said = [message for message in request.messages if isinstance(message, HumanMessage)]
+    called = [
+        call["name"] for each in request.messages if isinstance(each, AIMessage) for call in each.tool_calls
+    ]
+    turn = (said[-1].id if said else None) or ""
+    offered = await bridge.tools(Transcript(turn, [message.text for message in said[-2:]], called))
+    if report := await bridge.last_words():
+        return AIMessage(report)
+    names = {getattr(tool, "name", None) for tool in request.tools}
+    tools = definitions([tool for tool in offered if tool.head["name"] not in names], (), "openai")
+    return request.override(tools=[*request.tools, *tools])
+
+
+async def _heard(bridge: Bridge, response: ModelResponse[Any]) -> ModelResponse[Any]:
+    reply = next((message for message in response.result if isinstance(message, AIMessage)), AIMessage(""))
+    thoughts = "\n".join(text_in(block.get("reasoning")) for block in reply.content_blocks).strip()
+    tokens = reply.usage_metadata["total_tokens"] if reply.usage_metadata else 0
+    model = text_in(reply.response_metadata.get("model_name"))
+    await bridge.heard(model, thoughts or reply.text, tokens, [call["name"] for call in reply.tool_calls])
+    if not reply.tool_calls or response.structured_response is not None:
+        await bridge.end()
+    return response
+
+
+def _is_ours(bridge: Bridge, request: ToolCallRequest) -> bool:
+    """The agent's own tools, and those that other middleware adds, are left to them."""
+    return request.tool is None and bridge.knows(request.tool_call["name"])
+
+
+async def _called(bridge: Bridge, request: ToolCallRequest) -> ToolMessage:
+    call = request.tool_call
+    result = await resumable(bridge, bridge.call, call["name"], call["args"], call["id"] or "")
+    await bridge.note(result)
+    return ToolMessage(
+        result.text, name=call["name"], tool_call_id=call["id"], status="error" if result.error else "success"
+    )

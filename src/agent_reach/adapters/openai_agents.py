@@ -1,0 +1,157 @@
+"""OpenAI Agents: `ReachAgent(name="…", session=session)` in the place of `Agent`."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from inspect import isawaitable
+from typing import Any
+
+from agent_reach.adapters.bridge import Bridge, Paused, Sessions
+from agent_reach.adapters.turns import Transcript
+from agent_reach.agent.extras import missing_extra
+from agent_reach.formats.exports import Tool
+from agent_reach.formats.messages import as_json, objects_in, text_in
+from agent_reach.formats.responses_messages import Responses
+from agent_reach.model.json import digest
+from agent_reach.model.result import Result, Status
+
+try:
+    import agents
+    from agents import (
+        Agent,
+        AgentHooks,
+        FunctionTool,
+        FunctionToolResult,
+        RunContextWrapper,
+        ToolsToFinalOutputResult,
+    )
+    from agents.tool_context import ToolContext
+except ModuleNotFoundError as error:
+    raise missing_extra("openai-agents", error) from error
+
+
+@dataclass
+class ReachAgent(Agent[Any]):
+    """An `Agent` that also has a session's tools, chosen for each turn and bounded by the `task` limits.
+
+    `session` may be a function of the `RunContextWrapper`.
+    """
+
+    session: Sessions = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()  # type: ignore[no-untyped-call]
+        # A clone comes with both already wrapped.
+        hooks, behaviour = self.hooks, self.tool_use_behavior
+        self.hooks = _Hooks(hooks.own if isinstance(hooks, _Hooks) else hooks or AgentHooks(), self.session)
+        self.tool_use_behavior = _Limits(
+            behaviour.own if isinstance(behaviour, _Limits) else behaviour, self.session
+        )
+
+    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[agents.Tool]:
+        own, bridge = await super().get_all_tools(run_context), Bridge(self.session, run_context)
+        names = {tool.name for tool in own}
+        offered = await bridge.tools(_transcript(run_context))
+        return [*own, *(_function(bridge, tool) for tool in offered if tool.head["name"] not in names)]
+
+
+def _transcript(context: RunContextWrapper[Any]) -> Transcript | None:
+    """None while a stored run is being loaded, which has no input yet."""
+    items = objects_in(as_json(context.turn_input))
+    if not items:
+        return None
+    said = [text_in(item.get("content")) for item in items if item.get("role") == "user"]
+    called = [call.name for item in items for call in Responses().calls(item)]
+    return Transcript(
+        digest([len(said), ascii(said[-1:])]), said[-2:], called, begins=not context.usage.requests
+    )
+
+
+def _function(bridge: Bridge, tool: Tool) -> FunctionTool:
+    name = tool.head["name"]
+    made: dict[str, Result] = {}
+
+    async def needs_approval(_: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
+        """Only the pipeline knows, from rules and running totals, so the call is made here."""
+        if call_id not in made:
+            made[call_id] = await bridge.call(name, arguments, call_id)
+        if made[call_id].status is not Status.PENDING_APPROVAL:
+            return False
+        await bridge.pause(call_id, Paused(made.pop(call_id).id, 1))
+        return True
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> str:
+        call_id = context.tool_call_id
+        result = made.pop(call_id, None)
+        if result is None and tool.capability.confirmation:
+            result = await bridge.resume(call_id, approve=True)
+        return (result or await bridge.call(name, arguments, call_id)).text
+
+    return FunctionTool(
+        name,
+        tool.head["description"],
+        deepcopy(tool.schema),
+        invoke,
+        strict_json_schema=False,
+        needs_approval=needs_approval if tool.capability.confirmation else False,
+    )
+
+
+@dataclass
+class _Limits:
+    """Ends the run with the report, where the agent's own `tool_use_behavior` would go on."""
+
+    own: Any
+    session: Sessions
+
+    async def __call__(
+        self, context: RunContextWrapper[Any], results: list[FunctionToolResult]
+    ) -> ToolsToFinalOutputResult:
+        if callable(self.own):
+            verdict = self.own(context, results)
+            decided: ToolsToFinalOutputResult = await verdict if isawaitable(verdict) else verdict
+            if decided.is_final_output:
+                return decided
+        stops = self.own["stop_at_tool_names"] if isinstance(self.own, dict) else ()
+        for result in results:
+            if self.own == "stop_on_first_tool" or result.tool.name in stops:
+                return ToolsToFinalOutputResult(True, result.output)
+        report = await Bridge(self.session, context).last_words()
+        return ToolsToFinalOutputResult(report is not None, report)
+
+
+class _Hooks(AgentHooks[Any]):
+    def __init__(self, own: AgentHooks[Any], session: Sessions) -> None:
+        self.own = own
+        self._session = session
+        for event in ("on_start", "on_handoff", "on_tool_start", "on_tool_end"):
+            setattr(self, event, getattr(own, event))
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[Any],
+    ) -> None:
+        bridge = Bridge(self._session, context)
+        for item in objects_in(input_items):
+            for call in Responses().calls(item):
+                # The model is told that it was rejected, so nobody must be able to approve it later.
+                if call.call_id and context.is_tool_approved(call.name, call.call_id) is False:
+                    await bridge.resume(call.call_id, approve=False)
+        await self.own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: agents.ModelResponse
+    ) -> None:
+        reply = Responses().read({"output": as_json(response.output)})
+        model = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
+        called = [call.name for call in reply.calls]
+        await Bridge(self._session, context).heard(
+            str(model), reply.reasoning or reply.text, response.usage.total_tokens, called
+        )
+        await self.own.on_llm_end(context, agent, response)
+
+    async def on_end(self, context: agents.AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
+        await Bridge(self._session, context).end()
+        await self.own.on_end(context, agent, output)

@@ -1,0 +1,134 @@
+"""pydantic-ai: `Agent(model, capabilities=[ReachTools(session)])`."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import SchemaValidator, core_schema
+
+from agent_reach.adapters.bridge import Bridge, Paused, Sessions
+from agent_reach.adapters.turns import Transcript
+from agent_reach.agent.extras import missing_extra
+from agent_reach.model.result import Status
+
+try:
+    from pydantic_ai import AgentRunResult, ApprovalRequired, DeferredToolRequests, RunContext, ToolDefinition
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.exceptions import SkipModelRequest
+    from pydantic_ai.messages import (
+        ModelMessage,
+        ModelResponse,
+        TextPart,
+        ToolCallPart,
+        ToolReturnPart,
+        UserPromptPart,
+    )
+    from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+except ModuleNotFoundError as error:
+    raise missing_extra("pydantic-ai", error) from error
+
+_ANYTHING = SchemaValidator(core_schema.any_schema())
+"""The pipeline repairs and validates arguments."""
+_JSON_RETRIES = 1000
+"""The task's limits stop a model that keeps on sending broken JSON, and do so without an exception."""
+
+
+@dataclass
+class ReachTools(AbstractCapability[Any]):
+    """A session's tools, chosen for each turn and bounded by the `task` limits.
+
+    `session` may be a function of the `RunContext`.
+    """
+
+    session: Sessions
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_toolset(self) -> AbstractToolset[Any]:
+        return _Toolset(self.session)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        bridge = Bridge(self.session, ctx)
+        for part in _parts(request_context.messages[-1:]):
+            # The model is told that it was denied, so nobody must be able to approve it later.
+            if isinstance(part, ToolReturnPart) and part.outcome == "denied":
+                await bridge.resume(part.tool_call_id, approve=False, note=str(part.content))
+        if report := await bridge.last_words():
+            raise SkipModelRequest(ModelResponse([TextPart(report)]))
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        await Bridge(self.session, ctx).heard(
+            response.model_name or "",
+            response.thinking or response.text or "",
+            response.usage.total_tokens,
+            [call.tool_name for call in response.tool_calls],
+        )
+        return response
+
+    async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
+        if not isinstance(result.output, DeferredToolRequests):
+            await Bridge(self.session, ctx).end()
+        return result
+
+
+@dataclass
+class _Toolset(AbstractToolset[Any]):
+    session: Sessions
+
+    @property
+    def id(self) -> str:
+        return "agent-reach"
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            tool.head["name"]: ToolsetTool(
+                toolset=self,
+                tool_def=ToolDefinition(
+                    **tool.head,
+                    parameters_json_schema=deepcopy(tool.schema),
+                    strict=False,
+                    sequential=tool.capability.is_write,
+                ),
+                max_retries=_JSON_RETRIES,
+                args_validator=_ANYTHING,
+            )
+            for tool in await Bridge(self.session, ctx).tools(_transcript(ctx))
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> str:
+        bridge, call_id = Bridge(self.session, ctx), ctx.tool_call_id or ""
+        resumed = await bridge.resume(call_id, approve=True) if ctx.tool_call_approved else None
+        result = resumed or await bridge.call(name, tool_args, call_id)
+        if result.status is Status.PENDING_APPROVAL:
+            await bridge.pause(call_id, Paused(result.id, 1))
+            raise ApprovalRequired({"approval": result.id})
+        return result.text
+
+
+def _parts(messages: Sequence[ModelMessage]) -> Iterator[object]:
+    return (part for message in messages for part in message.parts)
+
+
+def _transcript(ctx: RunContext[Any]) -> Transcript | None:
+    prompts = [part for part in _parts(ctx.messages) if isinstance(part, UserPromptPart)]
+    called = [part.tool_name for part in _parts(ctx.messages) if isinstance(part, ToolCallPart)]
+    if not prompts:
+        return Transcript(ctx.run_id or "", [])
+    said = [
+        part.content
+        if isinstance(part.content, str)
+        else " ".join(each for each in part.content if isinstance(each, str))
+        for part in prompts[-2:]
+    ]
+    return Transcript(prompts[-1].timestamp.isoformat(), said, called)

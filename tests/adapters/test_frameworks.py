@@ -1,0 +1,108 @@
+import importlib
+import sys
+
+import pytest
+
+from tests.adapters.frameworks import PAUSED, LangChain, OpenAIAgents, PydanticAI
+from tests.support.provider import call, calls
+
+ORDER = {"order_no": "O-1"}
+
+
+@pytest.fixture(params=[PydanticAI, OpenAIAgents, LangChain])
+def agent(request, client, reach, shop):
+    """Each step gets a new session, of whichever `Reach` is now `agent.reach`."""
+    made = request.param(client, lambda: shop.customer(made.reach))
+    made.reach = reach
+    return made
+
+
+async def test_tools_are_chosen_for_each_turn_and_a_search_adds_more(agent, reach, shop, provider):
+    shop.crowd(reach)
+    provider.script(call("find_tools", {"query": "weather forecast"}), call("weather__today"), "Sunny.")
+    assert await agent.say("audit the order ledger") == "Sunny."
+    first, searched, last = provider.requests
+    assert "weather__today" not in first.tools and "weather__today" in searched.tools
+    assert "order__history" not in last.tools and last.results[-1] == "sunny"
+
+    await agent.say("everything that has happened, the history")
+    assert {"order__history", "weather__today"} <= set(provider.requests[-1].tools)
+    assert not any("staff__salaries" in request.tools for request in provider.requests)
+
+
+async def test_calls_are_repaired_hidden_and_traced_with_the_models_words(agent, reach, provider):
+    provider.script(calls(("order__get", {"order_no": 7}), ("order__get", {}), text="Let me look."), "Paid.")
+    await agent.say("look up order 7")
+    found, refused = provider.requests[-1].results
+    assert "paid" in found and "13800001111" not in found and "order_no" in refused
+    await reach.runtime.recorder.flush()
+    traces = await reach.runtime.recorder.store.where()
+    (run,) = [trace for trace in traces if trace.kind == "run"]
+    made = [
+        (each.request, each.detail["reasoning"], each.detail["model"][:8])
+        for each in traces
+        if each.kind == "call"
+    ]
+    assert made == [(run.id, "Let me look.", "scripted")] * 2
+
+
+async def test_a_looping_model_ends_with_the_report_and_the_next_turn_is_free(agent, reach, provider):
+    provider.script(call("order__get", ORDER))
+    text = await agent.say("look up order O-1")
+    (case,) = await reach.runtime.handoffs.waiting("default")
+    assert "the same call" in text and case.id in text and len(provider.requests) == 3
+
+    agent.forget()
+    provider.script(lambda request: call("order__get", {"order_no": str(len(request.steps))}))
+    assert "all 5 of its rounds" in await agent.say("look up order O-1")
+
+
+async def test_a_supervisors_approval_is_picked_up_by_another_process(agent, open_shop, shop, provider):
+    provider.script(calls(("order__cancel", ORDER), ("order__refund", ORDER)), "Refunded.")
+    assert await agent.say("cancel and refund order O-1") is PAUSED
+    agent.reach = await open_shop()
+    supervisor = shop.supervisor(agent.reach)
+    (approval,) = await supervisor.approvals()
+    await supervisor.approve(approval.id)
+    assert await agent.resume(approve=True) == "Refunded."
+    assert shop.calls == [("cancel", "O-1"), ("refund", "O-1")]
+    assert provider.requests[-1].results == ['{"cancelled":"O-1"}', '{"refunded":"O-1"}']
+    assert provider.requests[0].body["tools"] == provider.requests[-1].body["tools"]
+
+
+async def test_the_frameworks_approval_cannot_stand_in_for_a_supervisors(agent, reach, shop, provider):
+    provider.script(call("order__refund", ORDER), "It is waiting.")
+    await agent.say("refund order O-1")
+    # OpenAI Agents cannot pause twice for one call.
+    expected = "It is waiting." if isinstance(agent, OpenAIAgents) else PAUSED
+    assert await agent.resume(approve=True) == expected
+    assert shop.calls == [] and len(await shop.supervisor(reach).approvals()) == 1
+
+
+async def test_the_frameworks_approval_is_the_users_own_confirmation(agent, shop, provider):
+    provider.script(call("order__reorder", ORDER), "Placed.")
+    assert await agent.say("place order O-1 again") is PAUSED and shop.calls == []
+    assert await agent.resume(approve=True) == "Placed." and shop.calls == [("reorder", "O-1")]
+
+
+async def test_the_frameworks_rejection_withdraws_the_request(agent, open_shop, shop, provider):
+    provider.script(call("order__refund", ORDER), "Very well.")
+    await agent.say("refund order O-1")
+    agent.reach = await open_shop()
+    assert await agent.resume(approve=False) == "Very well."
+    assert (shop.calls, await shop.supervisor(agent.reach).approvals()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("adapter", "library", "extra"),
+    [
+        ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
+        ("openai_agents", "agents", "openai-agents"),
+        ("langgraph", "langgraph.config", "langchain"),
+    ],
+)
+def test_a_missing_framework_gives_the_install_line(monkeypatch, adapter, library, extra):
+    monkeypatch.delitem(sys.modules, f"agent_reach.adapters.{adapter}")
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ImportError, match=rf'pip install "agent-reach-gateway\[{extra}\]"'):
+        importlib.import_module(f"agent_reach.adapters.{adapter}")

@@ -1,0 +1,93 @@
+import json
+
+import pytest
+from anthropic import AsyncAnthropic
+from google.genai import types
+from openai import AsyncOpenAI
+
+from agent_reach import ReachError
+from tests.support.provider import KEY, call, calls
+
+ORDER = {"order_no": "O-1"}
+
+
+@pytest.fixture
+async def ask(provider):
+    """One request through the provider's SDK, as a user's loop makes it."""
+    async with (
+        AsyncOpenAI(base_url=f"{provider.url}/v1", api_key=KEY) as openai,
+        AsyncAnthropic(base_url=provider.url, api_key=KEY) as anthropic,
+    ):
+        yield lambda format, messages, tools: {
+            "openai": lambda: openai.chat.completions.create(model="m", messages=messages, tools=tools),
+            "openai-responses": lambda: openai.responses.create(model="m", input=messages, tools=tools),
+            "anthropic": lambda: anthropic.messages.create(
+                model="m", messages=messages, tools=tools, max_tokens=99
+            ),
+        }[format]()
+
+
+async def own_loop(session, ask, format, utterance, *, deferred=False):
+    messages = [{"role": "user", "content": utterance}]
+    async with session.task() as task:
+        await task.select(utterance)
+        while True:
+            exchange = await session.answer(
+                await ask(format, messages, task.export(format, deferred=deferred))
+            )
+            messages = await session.compact(messages + exchange, keep_rounds=1, min_saving_tokens=100)
+            if exchange.done:
+                return exchange.text, task.report
+
+
+@pytest.mark.parametrize("format", ["openai", "openai-responses", "anthropic"])
+async def test_a_users_loop_gets_valid_messages_compaction_and_the_limits(
+    session, shop, provider, ask, format
+):
+    first = calls(("order__history", ORDER), ("order__get", {}), reasoning="Look first.")
+    provider.script(first, call("order__cancel", ORDER), "Cancelled.")
+    assert await own_loop(session, ask, format, "cancel order O-1") == ("Cancelled.", None)
+    assert shop.calls == [("cancel", "O-1")]
+    assert json.loads(provider.requests[-1].results[0])["snapshot"]["parcel_id"] == "P-O-1-4471"
+
+    provider.script(lambda request: call("order__get", {"order_no": str(len(request.steps))}))
+    _, report = await own_loop(session, ask, format, "look up orders")
+    assert (report.cause, len(report.steps)) == ("rounds", 5)
+
+
+@pytest.mark.parametrize(
+    ("format", "search"), [("openai-responses", "tool_search"), ("anthropic", "find_tools")]
+)
+async def test_deferred_loading_finds_a_tool_without_changing_the_list(
+    reach, session, shop, provider, ask, format, search
+):
+    shop.crowd(reach)
+    provider.script(call(search, {"query": "weather forecast salaries"}), call("weather__today"), "Sunny.")
+    await own_loop(session, ask, format, "audit the order ledger", deferred=True)
+    before, after, last = provider.requests
+    assert "weather__today" not in before.tools and "weather__today" in after.tools
+    assert before.body["tools"] == last.body["tools"] and "staff__salaries" not in json.dumps(last.body)
+
+
+async def test_geminis_response_is_answered_with_its_signature_intact(session):
+    part = types.Part(
+        function_call=types.FunctionCall(name="order__history", args=ORDER), thought_signature=b"\xff\xfe"
+    )
+    unknown = types.Part(function_call=types.FunctionCall(name="nothing"))
+    said = types.Content(role="model", parts=[part, unknown])
+    exchange = await session.answer(types.GenerateContentResponse(candidates=[types.Candidate(content=said)]))
+    replayed, answered = contents = [types.Content.model_validate(message) for message in exchange]
+    assert replayed == said and not exchange.done
+    assert [list(each.function_response.response) for each in answered.parts] == [["output"], ["error"]]
+
+    _, shortened = await session.compact(contents, keep_rounds=0, min_saving_tokens=1)
+    result = types.Content.model_validate(shortened).parts[0].function_response
+    assert (
+        result.name == "order__history"
+        and "P-O-1-4471" in json.loads(result.response["output"])["snapshot"].values()
+    )
+
+
+async def test_something_that_is_not_a_response_is_a_developers_mistake(session):
+    with pytest.raises(ReachError, match="not a whole response"):
+        await session.answer("Hello")
