@@ -18,6 +18,7 @@ from agent_reach.model.trace import Trace
 from agent_reach.records.causes import Causes
 from agent_reach.records.figures import Figures
 from agent_reach.records.metrics import metrics_text
+from agent_reach.records.retention import Retention
 from agent_reach.records.search import ALL_TENANTS, Query, Search
 
 DAY = 86_400
@@ -45,6 +46,7 @@ async def fill(reach: Reach, count: int) -> None:
         )
         if number % 10_000 == 0:
             await recorder.catch_up()
+            await reach.runtime.part(Retention).tick()
     await recorder.catch_up()
 
 

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _DEVELOPERS_FAULTS = frozenset({FaultKind.CRASH, FaultKind.STUMBLE, FaultKind.MISCONFIGURED})
 _IDENTITY = frozenset({"user_id", "tenant_id"})
-_LONGEST_TEXT = 32_000
+LONGEST_SENT = 32_000
 _KEPT_DATA_CHARS = 8_000
 
 
@@ -84,7 +84,7 @@ def _loses_fields(call: Call) -> bool:
 
 def _as_sent(sent: object, hider: Hider | None) -> Json:
     try:
-        kept = sent[:_LONGEST_TEXT] if isinstance(sent, str) else plain(sent)
+        kept = sent[:LONGEST_SENT] if isinstance(sent, str) else plain(sent)
         return kept if not hider else hider.text(kept) if isinstance(sent, str) else hider.value(kept)
     except (ValueError, RecursionError):
         return f"(a {type(sent).__name__} that is not JSON)"

@@ -10,12 +10,12 @@ from sqlalchemy import and_, or_
 from agent_reach.call import Purpose
 from agent_reach.model.causes import Cause
 from agent_reach.model.phrases import Language
-from agent_reach.model.result import Status
+from agent_reach.model.result import ANSWERED, Status
 from agent_reach.model.trace import Trace
 from agent_reach.records.choices import judge_again
 from agent_reach.records.search import Query, Search, Tenancy, seen_by
 from agent_reach.records.steps import Step, step_of
-from agent_reach.records.verdicts import advice, all_clear, verdict
+from agent_reach.records.verdicts import advice, all_clear, stood_in, verdict
 from agent_reach.results.hiding import Hider
 from agent_reach.stores.tables.traces import IS_INNER, traces
 
@@ -72,8 +72,10 @@ class Causes:
             headline = all_clear(step_of(asked, language).text, language)
             return Explanation(None, headline, None, asked, steps, ordered)
         headline, remedy = verdict(culprit, language), advice(culprit, language)
-        write_id = culprit.detail.get("result", culprit.id)
-        if settled := [each for each in ordered if each.detail.get("write") == write_id]:
+        result_id = culprit.detail.get("result", culprit.id)
+        if culprit.kind == "route" and (call := related.get(result_id)) and call.status in ANSWERED:
+            headline += stood_in(call, language)
+        if settled := [each for each in ordered if each.detail.get("write") == result_id]:
             headline, remedy = f"{headline} {step_of(settled[-1], language).text}", None
         return Explanation(Cause(culprit.cause or ""), headline, remedy, culprit, steps, ordered)
 

@@ -68,7 +68,9 @@ class Turn:
 def ranked_offer(offer: Trace) -> list[str]:
     """Best first. A task lists its tools in an order that keeps the prompt cached."""
     matches: JsonObject = offer.detail["matches"]
-    return sorted(offer.detail["offered"], key=lambda name: -matches.get(name, 0))
+    offered = offer.detail["offered"]
+    # A list of thousands is stored as the beginning of its text.
+    return sorted(offered if isinstance(offered, list) else (), key=lambda name: -matches.get(name, 0))
 
 
 class Choices:

@@ -28,6 +28,16 @@ _BY_FAULT: dict[str, Cause] = {
     FaultKind.STUMBLE: Cause.HANDLER_FAILED,
     FaultKind.TOO_LARGE: Cause.HANDLER_FAILED,
 }
+_BY_REASON = {
+    "no_match": Cause.NO_MATCH,
+    "ambiguous": Cause.AMBIGUOUS,
+    "unsure": Cause.AMBIGUOUS,
+    "unanswered": Cause.AMBIGUOUS,
+    "missing_context": Cause.MISSING_CONTEXT,
+    "missing_identity": Cause.MISSING_CONTEXT,
+    "prerequisite": Cause.MISSING_CONTEXT,
+    "unhealthy": Cause.BACKEND_DOWN,
+}
 _BREAKER = "the breaker is open"
 
 
@@ -73,12 +83,7 @@ def _of_call(trace: Trace) -> Cause | None:
 
 
 def _of_route(trace: Trace) -> Cause | None:
-    if trace.status in ("execute", "confirm"):
-        return None
-    candidates = trace.detail.get("candidates") or [{}]
-    best = candidates[0]
-    if best.get("match", 0) < 0.7:
-        return Cause.NO_MATCH
-    if best.get("missing"):
-        return Cause.MISSING_CONTEXT
-    return Cause.AMBIGUOUS if trace.status == "clarify" else Cause.BACKEND_DOWN
+    if trace.status is None:
+        return Cause.CANCELLED
+    cause = _BY_REASON.get(trace.detail.get("reason", ""))
+    return Cause.BREAKER_OPEN if cause is Cause.BACKEND_DOWN and "breaker_open" in trace.detail else cause

@@ -117,7 +117,7 @@ class Figures:
             limit=_MISSES_READ,
         )
         alike = defaultdict(list)
-        for trace in found:
+        for trace in (each for each in found if "dry_run" not in each.detail):
             alike[trace.tenant, " ".join((trace.utterance or "").casefold().split())].append(trace)
         misses = []
         for same in sorted(alike.values(), key=len, reverse=True)[:limit]:

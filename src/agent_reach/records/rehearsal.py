@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from agent_reach.arguments.stage import ArgumentsStage
 from agent_reach.call import Call, Outcome, Purpose, Scope
 from agent_reach.clock import Clock
-from agent_reach.model.capability import Capability
+from agent_reach.model.capability import FIND_TOOLS, READ_RESULT, Capability
 from agent_reach.model.expressions import ExpressionError, holds
 from agent_reach.model.json import JsonObject
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.model.trace import Trace
+from agent_reach.records.calls import LONGEST_SENT
 from agent_reach.resolving import resolve
 
 if TYPE_CHECKING:
@@ -47,19 +48,21 @@ async def checks_today(runtime: "Runtime", trace: Trace, scope: Scope) -> tuple[
     catalogue = runtime.catalogue()
     capability = resolve(catalogue, trace.capability or "")
     if capability is None:
-        return {"exists": False}, []
+        return {"exists": trace.capability in (FIND_TOOLS, READ_RESULT)}, []
     grant = runtime.roles.grant(scope.caller)
     if trace.detail.get("purpose") != Purpose.LOOKUP and (objection := grant.objection(capability)):
         return {"exists": True, "permitted": False, "why": objection}, []
     checks: JsonObject = {"exists": True, "permitted": True}
     if trace.detail.get("arguments_hidden"):
-        return checks, ["hidden_arguments"]
-    arguments = trace.detail["arguments"] if isinstance(trace.detail["arguments"], dict) else {}
+        return _undecided(checks, trace), ["hidden_arguments"]
+    arguments = trace.detail["arguments"]
+    sent = trace.detail.get("sent", arguments)
+    if not isinstance(arguments, dict) or (isinstance(sent, str) and len(sent) >= LONGEST_SENT):
+        return _undecided(checks, trace), ["long_arguments"]
     claims = {claim.removeprefix("claims."): arguments.get(name) for name, claim in capability.bind.items()}
     scope = replace(scope, caller=replace(scope.caller, claims=claims), context=arguments)
     if any(scope.caller.identity(claim) is None for claim in capability.bind.values()):
-        return checks, ["claims"]
-    sent = trace.detail.get("sent", arguments)
+        return _undecided(checks, trace), ["claims"]
     call = Call(trace.id, capability, catalogue, scope, replace(trace, detail={}), sent)
     outcome = await ArgumentsStage(runtime.config, _Then(trace.at)).wrap(capability, _stop)(call)
     if outcome.error:
@@ -69,10 +72,16 @@ async def checks_today(runtime: "Runtime", trace: Trace, scope: Scope) -> tuple[
     checks |= {"valid": True, "arguments": grant.hider.value(call.arguments), "repairs": repairs}
     broken, unchecked = _rules(capability, call)
     if broken:
-        checks |= {"permitted": False, "why": broken}
-    elif trace.error == ErrorCode.AUTH_DENIED and arguments and unchecked:
-        del checks["permitted"]  # What denied it may be among the unchecked.
-    return checks, unchecked
+        return checks | {"permitted": False, "why": broken}, []
+    return _undecided(checks, trace) if unchecked else checks, unchecked
+
+
+def _undecided(checks: JsonObject, trace: Trace) -> JsonObject:
+    """A call that its role allowed may have been denied by just what could not be checked."""
+    by_role = "rule" in trace.detail and not trace.detail["arguments"]
+    if trace.error == ErrorCode.AUTH_DENIED and not by_role:
+        return {key: value for key, value in checks.items() if key != "permitted"}
+    return checks
 
 
 async def _stop(call: Call) -> Outcome:

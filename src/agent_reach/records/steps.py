@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from agent_reach.model.json import Json, dumps
+from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.model.trace import Trace
 from agent_reach.records.choices import ranked_offer
@@ -112,6 +112,12 @@ def heading(trace: Trace, time: str, language: Language) -> list[str]:
     ]
 
 
+def candidate_line(candidate: JsonObject, language: Language) -> str:
+    scores = {key: score(candidate[key]) for key in ("match", "context", "health", "score")}
+    lacks = _LACKS(language, names=", ".join(candidate["missing"])) if candidate["missing"] else ""
+    return _CANDIDATE(language, capability=candidate["capability"], **scores) + lacks
+
+
 def _sentence(trace: Trace, language: Language) -> str:
     detail, name = trace.detail, quoted(trace.capability or "-")
     ending = _ENDINGS[trace.status](language, error=trace.error) if trace.status in _ENDINGS else trace.status
@@ -137,10 +143,7 @@ def _ranking(trace: Trace, language: Language) -> Iterator[str]:
     if detail.get("offered"):
         best = ranked_offer(trace)[:_MOST_RANKED]
         yield ", ".join(f"{name} ({score(detail['matches'].get(name))})" for name in best)
-    for each in detail.get("candidates", ())[:_MOST_RANKED]:
-        scores = {key: score(each[key]) for key in ("match", "context", "health", "score")}
-        lacks = _LACKS(language, names=", ".join(each["missing"])) if each.get("missing") else ""
-        yield _CANDIDATE(language, capability=each["capability"], **scores) + lacks
+    yield from (candidate_line(each, language) for each in detail.get("candidates", ())[:_MOST_RANKED])
     if choice := detail.get("choice"):
         yield (_RANK if choice["rank"] else _UNRANKED)(
             language, rank=choice["rank"], match=score(choice["match"])

@@ -31,7 +31,7 @@ class Tally:
             if (kind := _kind(trace)) is None:
                 return
             if kind == UNANSWERED:
-                capability, outcome = ALL, _route_status(trace) or outcome
+                capability, outcome = ALL, Status.HANDED_OFF if "handed_off" in trace.detail else outcome
         if outcome == ErrorCode.UNKNOWN_TOOL:
             capability = UNKNOWN
         cell = (trace.tenant, int(trace.at) // MINUTE, capability, kind, outcome, trace.cause or "")
@@ -65,11 +65,8 @@ def _kind(trace: Trace) -> str | None:
         return SEQUEL if detail["purpose"] == Purpose.APPROVED else None
     if trace.kind == "settlement" and "job" in detail:
         return SEQUEL
-    if trace.kind == "route" and trace.status == "fallback" and _route_status(trace) == Status.HANDED_OFF:
-        return UNANSWERED
+    if "dry_run" in detail:
+        return None
+    if trace.kind == "route" and trace.status == "fallback" and trace.cause:
+        return UNANSWERED if "handed_off" in detail or "result" not in detail else trace.kind
     return trace.kind
-
-
-def _route_status(trace: Trace) -> str | None:
-    result = trace.detail.get("result")
-    return result.get("status") if isinstance(result, dict) else None

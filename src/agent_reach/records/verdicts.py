@@ -82,7 +82,11 @@ _RANKED_LOW = Phrase(
 )
 _NOTHING_FITS = Phrase("nothing that this user may use fits their words.", "该用户可用的工具都与这句话不符。")
 _NEAREST = Phrase(" The nearest was {name} ({match}).", "最接近的是 {name}（{match}）。")
-_TIE = Phrase("the words fit {names} about equally.", "这句话与 {names} 的匹配程度相近。")
+_UNSURE = Phrase(
+    "the words may mean {names}, which is not sure enough to run.", "这句话可能指 {names}，把握不足，未执行。"
+)
+_UNANSWERED = Phrase("the user's reply did not settle the question.", "追问之后仍无法确定用户的意图。")
+_WAITS = Phrase("{name} requires a write that has not been made yet.", "{name} 依赖的写操作尚未执行。")
 _NEEDS = Phrase("{name} needs {fields}, which nobody supplied.", "{name} 需要 {fields}，但未提供。")
 _MAY_NOT = Phrase(
     "{user} (role {role}) may not make this call to {name}: {why}.",
@@ -113,6 +117,10 @@ def verdict(trace: Trace, language: Language) -> str:
     return _LINE(language, label=LABELS[cause](language), what=what)
 
 
+def stood_in(call: Trace, language: Language) -> str:
+    return _FELL_BACK(language, other=call.detail.get("served_by", call.capability))
+
+
 def all_clear(what: str, language: Language) -> str:
     return _FINE(language, what=what)
 
@@ -136,7 +144,7 @@ def score(value: float | None) -> str:
 
 
 def _what(trace: Trace, cause: Cause, language: Language) -> str:
-    name, detail = quoted(trace.capability), trace.detail
+    name, detail = quoted(trace.capability or trace.kind), trace.detail
     best = (detail.get("candidates") or [{}])[0]
     match cause:
         case Cause.WRONG_CHOICE:
@@ -144,11 +152,9 @@ def _what(trace: Trace, cause: Cause, language: Language) -> str:
         case Cause.NO_MATCH:
             return _no_match(trace, language)
         case Cause.AMBIGUOUS:
-            intents = {each["intent"]: each["capability"] for each in reversed(detail["candidates"])}
-            names = [
-                each["capability"] for each in detail["candidates"] if each["capability"] in intents.values()
-            ]
-            return _TIE(language, names=" / ".join(names[:2]))
+            return _ambiguous(trace, language)
+        case Cause.MISSING_CONTEXT if detail.get("reason") == "prerequisite":
+            return _WAITS(language, name=name)
         case Cause.MISSING_CONTEXT:
             return _NEEDS(
                 language, name=name, fields=", ".join(detail.get("missing") or best.get("missing", ()))
@@ -178,6 +184,15 @@ def _wrong_choice(trace: Trace, language: Language) -> str:
     return phrase(language, name=name, rank=choice["rank"], best=choice["best"], **scores)
 
 
+def _ambiguous(trace: Trace, language: Language) -> str:
+    if trace.detail["reason"] == "unanswered":
+        return _UNANSWERED(language)
+    best, *others = trace.detail["candidates"]
+    rivals = [each for each in others if each["intent"] != best["intent"]]
+    readings = [best, *rivals[:1]] if trace.detail["reason"] == "ambiguous" else [best]
+    return _UNSURE(language, names=" / ".join(f"{e['capability']} ({score(e['match'])})" for e in readings))
+
+
 def _no_match(trace: Trace, language: Language) -> str:
     ranked = [(each["capability"], each["match"]) for each in trace.detail.get("candidates", ())]
     nearest = [*trace.detail.get("matches", {}).items(), *ranked][:1]
@@ -194,10 +209,10 @@ def _reason(trace: Trace) -> str:
 
 
 def _aftermath(trace: Trace, language: Language) -> str:
-    if trace.status == Status.HANDED_OFF:
+    if trace.status == Status.HANDED_OFF or "handed_off" in trace.detail:
         return _HANDED_OFF(language)
     if trace.error == ErrorCode.ALL_FALLBACK_FAILED:
         return _FALLBACKS_FAILED(language)
     if trace.status in ANSWERED and "fallbacks" in trace.detail and "served_by" in trace.detail:
-        return _FELL_BACK(language, other=trace.detail["served_by"])
+        return stood_in(trace, language)
     return ""
