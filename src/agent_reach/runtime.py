@@ -34,6 +34,7 @@ from agent_reach.publishing.publisher import Publisher
 from agent_reach.publishing.serving import Serving
 from agent_reach.records.history import History
 from agent_reach.records.recorder import Recorder
+from agent_reach.records.setup import install
 from agent_reach.registry.registry import Registry
 from agent_reach.resilience.attempts import Attempts
 from agent_reach.resilience.cache import Cache
@@ -54,6 +55,7 @@ from agent_reach.sources.base import Source, SourceServices
 from agent_reach.stores.approvals import ApprovalStore
 from agent_reach.stores.database import Database
 from agent_reach.stores.published import PublishedStore
+from agent_reach.stores.retention import forget_closed
 from agent_reach.stores.traces import TraceStore
 from agent_reach.stores.values import Values
 from agent_reach.stores.writes import WriteStore
@@ -102,7 +104,7 @@ class Runtime:
         return of_sources + self.registry.unresolved() + self.publisher.problems
 
     async def ready(self) -> JsonObject:
-        """For a readiness probe. Without Redis most calls still work, so that alone takes no node out of use."""
+        """For a readiness probe. Most calls work without Redis, so its outage takes no process out of use."""
         state = self.is_open and await self.database.answers(within_s=_PROBE_S)
         return {
             "ready": state,
@@ -226,11 +228,16 @@ class Runtime:
         probes = Probes(self.config, self.catalogue, self.health, self.pool, self._sharing.endpoints)
         every(self.config.resilience.probe_interval_ms / 1000, probes.tick)
         every(60, self._sweep)
+        every(3600, self._forget_closed)
+        install(self)
 
     async def _sweep(self) -> None:
         await self.counters.sweep()
         await self.values.sweep()
         await self.decisions.store.sweep_totals(self.clock.now())
+
+    async def _forget_closed(self) -> None:
+        await forget_closed(self.database, self.config, self.clock.now())
 
     def _publish(self, name: str, manifests: Sequence[JsonObject], problems: Sequence[Problem] = ()) -> None:
         refused = self.registry.set_source(name, manifests, Place(f"sources.{name}"))

@@ -13,7 +13,8 @@ from agent_reach.model.result import ErrorCode
 from agent_reach.stores.counters import Counters, Quota
 
 _EXHAUSTED = Phrase(
-    "The {kind}'s quota of {calls} calls in {window} s is used up, so nothing was done. Try again in {wait} s.",
+    "The {kind}'s quota of {calls} calls in {window} s is used up, so nothing was done. "
+    "Try again in {wait} s.",
     "{kind}的配额（{window} 秒内 {calls} 次）已用完，未执行任何操作。请在 {wait} 秒后重试。",
 )
 _KINDS = {

@@ -87,7 +87,7 @@ class Publisher:
         return await self._revise("withdraw", _always(dict.fromkeys(named)), author, note)
 
     async def roll_back(self, to: int | None = None, *, author: str, note: str = "") -> Revision:
-        """Make everything as it was at a revision, by default the one before the latest. This is a revision too."""
+        """A new revision in which all is as it was at `to`, by default the one before the latest."""
         latest = (await self._latest()).number
         target = latest - 1 if to is None else to
         if not 0 <= target <= latest:

@@ -112,7 +112,7 @@ class Endpoint:
             self._verdict = asyncio.Event()
 
     def probed(self, *, up: bool) -> None:
-        """Probes stay out of the traffic figures. One that finds the backend back brings the trial forward."""
+        """Probes stay out of the traffic figures. One that finds the backend back hastens the trial."""
         if up and self._failed_probes and self.breaker.retry_at is not None:
             self.breaker.retry_from(self._clock.monotonic())
         self._failed_probes = 0 if up else self._failed_probes + 1

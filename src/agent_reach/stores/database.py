@@ -26,6 +26,8 @@ class Database:
     """Work is a plain function of a connection. It may run twice, so it changes nothing but the database."""
 
     engine: Engine
+    found_version: str | None
+    """Of the schema, before it was opened."""
 
     def __init__(self, state: str, root: Path) -> None:
         self.url = _url(state, root)
@@ -103,7 +105,7 @@ class Database:
         try:
             driver = Sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
             try:
-                prepare(driver.engine)
+                self.found_version = prepare(driver.engine)
             except BaseException:
                 driver.close()
                 raise

@@ -18,12 +18,12 @@ def known_versions() -> list[str]:
     return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def prepare(engine: Engine) -> None:
-    """Create or migrate. A state from a newer program is refused untouched."""
+def prepare(engine: Engine) -> str | None:
+    """Create or migrate, and return the version that was found. A state from a newer program is refused untouched."""
     known = known_versions()
     with engine.connect() as connection:
         if _stored_version(connection, known) == known[-1]:
-            return
+            return known[-1]
         _lock(connection)
         stored = _stored_version(connection, known)
         if stored is None:
@@ -33,6 +33,7 @@ def prepare(engine: Engine) -> None:
         elif stored != known[-1]:
             migrate(connection)
         connection.commit()
+        return stored
 
 
 def migrate(connection: Connection) -> None:

@@ -16,7 +16,9 @@ _TAKE = """
 local holders, queue, waiting = KEYS[1], KEYS[2], KEYS[3]
 local lease, limit, priority, lease_ms, place_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 redis.call('ZREMRANGEBYSCORE', holders, '-inf', now)
-for _, gone in ipairs(redis.call('ZRANGEBYSCORE', waiting, '-inf', now)) do redis.call('ZREM', queue, gone) end
+for _, gone in ipairs(redis.call('ZRANGEBYSCORE', waiting, '-inf', now)) do
+  redis.call('ZREM', queue, gone)
+end
 redis.call('ZREMRANGEBYSCORE', waiting, '-inf', now)
 redis.call('ZADD', queue, 'NX', now - priority * 1e8, lease)
 local short = redis.call('ZCARD', holders) + redis.call('ZRANK', queue, lease) + 1 - limit

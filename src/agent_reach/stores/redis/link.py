@@ -38,7 +38,7 @@ class _Restarted(RedisError):
 
 
 class Link:
-    """A script sees `now`, in milliseconds on Redis's clock, and `keep(key, ms)`, which extends a key's life."""
+    """A script sees `now`, in ms on Redis's clock, and `keep(key, ms)`, which extends a key's life."""
 
     def __init__(self, url: str, clock: Clock) -> None:
         self.on_return: list[Callable[[], Awaitable[None]]] = []

@@ -1,0 +1,121 @@
+import asyncio
+import traceback
+from threading import Barrier
+
+import pytest
+from sqlalchemy import event, text
+
+from agent_reach import Reach
+from agent_reach.model.errors import ReachError, StateUnavailable
+from tests.support.backend import Backend, add, add_write, trace_of, until
+from tests.support.servers import PASSWORD
+
+
+@pytest.fixture
+async def reach(make_reach, postgresql_url):
+    return await make_reach(state=postgresql_url)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "postgresql://reach:s3cret@127.0.0.1:{port}/postgres",
+        "postgresql://reach@127.0.0.1:{port}/postgres?password=s3cret",
+        "postgres://reach:{password}@127.0.0.1:{port}/missing",
+        "postgresql://reach:a@s3cret@127.0.0.1:{port}/postgres",
+        "postgresql://reach:a@s3cret/b@127.0.0.1:{port}/postgres",
+        "postgresql://reach:s3cret/postgres",
+        "mysql://reach:s3cret@127.0.0.1:{port}/postgres",
+    ],
+)
+async def test_no_message_holds_the_password(postgresql, tmp_path, written):
+    with pytest.raises(ReachError, match="`state`") as raised:
+        async with Reach(root=tmp_path, state=written.format(port=postgresql.port, password=PASSWORD)):
+            pass
+    shown = "".join(traceback.format_exception(raised.value))
+    assert "s3cret" not in shown
+    assert PASSWORD not in shown
+
+
+async def test_the_first_write_after_a_restart_succeeds(reach, postgresql):
+    add_write(reach, "pay")
+    session = reach.session("u1", allow=["*"])
+    await asyncio.gather(*(session.call("pay", {"n": n}) for n in range(10)))
+    with postgresql.stopped():
+        pass
+    assert (await session.call("pay", {"n": 10})).status == "success"
+
+
+@pytest.mark.timeout(40)
+@pytest.mark.parametrize("outage", ["stopped", "frozen"])
+async def test_in_an_outage_writes_are_refused_and_reads_go_on(reach, postgresql, outage):
+    pay = add_write(reach, "pay")
+    add(reach, "look", Backend(then={"rows": list(range(5000))}))
+    session = reach.session("u1", allow=["*"])
+    await session.call("pay", {"n": -1})
+    with getattr(postgresql, outage)():
+        refused = await asyncio.gather(*(session.call("pay", {"n": n}) for n in range(50)))
+        assert {result.error for result in refused} == {"unavailable"}
+        # If each waited for the server, these would outlast the test.
+        reads = [await session.call("look") for _ in range(30)]
+        assert {result.status for result in reads} <= {"success", "partial"}
+        assert not (await reach.runtime.ready())["ready"]
+
+    async def recovered():
+        return (await reach.runtime.ready())["ready"] and await trace_of(reach, reads[0])
+
+    await until(recovered)
+    assert (await session.call("pay", {"n": 0})).status == "success"
+    assert pay.calls == [{"n": -1}, {"n": 0}]
+
+
+async def test_slow_work_on_a_live_server_is_left_alone_and_holds_up_no_read(reach):
+    database = reach.runtime.database
+    slow = [database.write(lambda c: c.scalar(text("SELECT 1 FROM pg_sleep(1)"))) for _ in range(6)]
+    assert await database.answers(within_s=5)
+    assert not any(each.done() for each in slow)
+    assert await asyncio.gather(*slow) == [1] * 6
+
+
+async def test_a_deadlock_is_tried_again(reach):
+    both, met = Barrier(2), []
+
+    def crossing(first, second):
+        def work(connection):
+            connection.execute(
+                text(f"SET LOCAL deadlock_timeout = 50; SELECT pg_advisory_xact_lock({first})")
+            )
+            if len(met) < 2:
+                met.append(both.wait())
+            connection.execute(text(f"SELECT pg_advisory_xact_lock({second})"))
+            return first
+
+        return reach.runtime.database.write(work)
+
+    assert await asyncio.gather(crossing(1, 2), crossing(2, 1)) == [1, 2]
+
+
+async def test_work_is_not_run_again_when_its_commit_is_in_doubt(reach):
+    runs = []
+
+    def work(connection):
+        runs.append(pid := connection.scalar(text("SELECT pg_backend_pid()")))
+        with reach.runtime.database.engine.connect() as other:
+            other.execute(text(f"SELECT pg_terminate_backend({pid}, 5000)"))
+
+    with pytest.raises(StateUnavailable) as raised:
+        await reach.runtime.database.write(work)
+    assert (type(raised.value), len(runs)) == (StateUnavailable, 1)
+
+
+async def test_a_prefix_is_found_by_the_index(reach):
+    database, sent = reach.runtime.database, []
+    fill = (
+        "INSERT INTO reach_values SELECT 'kind', 'u' || n || '/', NULL, '1' FROM generate_series(1, 5000) n"
+    )
+    await database.write(lambda connection: connection.exec_driver_sql(f"{fill}; ANALYZE reach_values"))
+    event.listen(database.engine, "before_cursor_execute", lambda *given: sent.append(given[2:4]))
+    assert await reach.runtime.values.items("kind", "u77/") == {"u77/": 1}
+    query, parameters = next(each for each in sent if "reach_values" in each[0])
+    plan = await database.read(lambda c: c.exec_driver_sql(f"EXPLAIN {query}", parameters).scalars().all())
+    assert any("Index Cond" in line and "u77/" in line for line in plan)

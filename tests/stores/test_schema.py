@@ -1,0 +1,136 @@
+import asyncio
+import json
+import shutil
+from contextlib import aclosing
+
+import pytest
+from sqlalchemy import create_engine, inspect, select, text
+from typer.testing import CliRunner
+
+from agent_reach import Reach
+from agent_reach.cli import build
+from agent_reach.model.errors import ReachError
+from agent_reach.stores import schema
+from agent_reach.stores.copying import copy_state
+from agent_reach.stores.database import Database
+from agent_reach.stores.tables import all_tables
+from tests.support.backend import Backend, add, add_write, lost
+from tests.support.servers import PASSWORD
+
+_LATER = """
+import sqlalchemy as sa
+from alembic import op
+revision, down_revision = "9000", "{}"
+def upgrade():
+    op.add_column("reach_values", sa.Column("later", sa.Text()))
+    {}
+"""
+
+
+@pytest.fixture
+def engine(state, tmp_path):
+    engine = create_engine(Database(state, tmp_path).url)
+    yield engine
+    engine.dispose()
+
+
+def described(engine):
+    found = inspect(engine)
+    parts = (found.get_columns, found.get_pk_constraint, found.get_indexes, found.get_unique_constraints)
+    tables = {name: [part(name) for part in parts] for name in found.get_table_names()}
+    tables.pop(schema.version.name, None)
+    return json.loads(json.dumps(tables, default=lambda part: getattr(part, "text", repr(part))))
+
+
+async def opened(state, root):
+    async with aclosing(Database(state, root)) as database:
+        await database.open()
+        return database.found_version
+
+
+def test_the_migrations_create_exactly_the_tables(engine):
+    all_tables().create_all(engine)
+    declared = described(engine)
+    all_tables().drop_all(engine)
+    with engine.begin() as connection:
+        schema.migrate(connection)
+    assert declared.keys() == all_tables().tables.keys()
+    assert described(engine) == declared
+
+
+async def test_processes_that_start_together_create_it_once(state, tmp_path):
+    found = await asyncio.gather(*(opened(state, tmp_path) for _ in range(5)))
+    assert found.count(None) == 1
+
+
+async def test_a_newer_state_is_refused_untouched(state, engine, tmp_path):
+    await opened(state, tmp_path)
+    with engine.begin() as connection:
+        connection.execute(schema.version.update().values(version_num="9000"))
+        connection.execute(text("DROP TABLE reach_values"))
+    before = described(engine)
+    with pytest.raises(ReachError, match=r"schema 9000.*Nothing was changed"):
+        await opened(state, tmp_path)
+    assert described(engine) == before
+
+
+async def test_an_older_state_is_migrated_whole_or_not_at_all(state, engine, tmp_path, monkeypatch):
+    await opened(state, tmp_path)
+    current, before = schema.known_versions()[-1], described(engine)
+    monkeypatch.setattr(schema, "MIGRATIONS", shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations"))
+    later = schema.MIGRATIONS / "versions/9000_later.py"
+    later.write_text(_LATER.format(current, "op.execute('SELECT nonsense')"))
+    with pytest.raises(ReachError):
+        await opened(state, tmp_path)
+    assert described(engine) == before
+    later.write_text(_LATER.format(current, ""))
+    assert [await opened(state, tmp_path) for _ in range(2)] == [current, "9000"]
+    assert described(engine)["reach_values"][0][-1]["name"] == "later"
+
+
+def shop(root, **config):
+    reach = Reach(root=root, embedder="lexical", roles={"supervisor": {}}, **config)
+    add(reach, "look")
+    add_write(reach, "refund", risk_level="high")
+    return reach, add_write(reach, "pay", Backend(lost))
+
+
+async def test_a_copied_state_carries_on(tmp_path, postgresql_url):
+    old, _ = shop(tmp_path)
+    async with old:
+        session = old.session("小明", allow=["*"])
+        await session.call("pay", {"n": 1})
+        await session.call("pay", {"n": 2})
+        waiting = await session.call("refund")
+        await old.runtime.publisher.disable("look", author="ann")
+    source, target = Database(old.config.state, tmp_path), Database(postgresql_url, tmp_path)
+    counts = await copy_state(source, target)
+    assert counts["reach_writes"] == 2
+    with source.engine.connect() as one, target.engine.connect() as other:
+        for table in all_tables().sorted_tables:
+            assert set(one.execute(select(table))) == set(other.execute(select(table)))
+    target.engine.dispose()
+
+    new, pay = shop(tmp_path, state=postgresql_url)
+    async with new:
+        session = new.session("小明", allow=["*"])
+        assert ((await session.call("pay", {"n": 1})).status, pay.calls) == ("outcome_unknown", [])
+        assert (await new.session("s", role="supervisor").approve(waiting.id)).status == "success"
+        assert (await session.call("look")).error == "auth_denied"
+    with pytest.raises(ReachError, match="Nothing was copied"):
+        await copy_state(source, target)
+
+
+def test_the_commands(tmp_path, postgresql_url):
+    config = tmp_path / "reach.yaml"
+    config.write_text("embedder: lexical")
+
+    def state(*words):
+        return CliRunner().invoke(build(), ["state", *words, "--config", str(config)])
+
+    assert "nothing to copy" in str(state("copy", postgresql_url).exception)
+    assert json.loads(state("upgrade", "--json").output)["before"] is None
+    assert "already" in state("upgrade").output
+    assert "postgresql://" in str(state("copy", "other.db").exception)
+    copied = state("copy", postgresql_url)
+    assert (copied.exit_code, "reach_writes" in copied.output, PASSWORD in copied.output) == (0, True, False)
