@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.backend import HANG, Backend, add, add_write, lost, until
-from tests.support.gateway import bearer, fields_of, mcp_client
+from tests.support.gateway import bearer, fields_of, mcp_client, mcp_request
 from tests.support.upstream import answer, running_upstream
 
 BIG = 7311223344556677889
@@ -103,6 +103,61 @@ async def test_select_offers_only_what_the_caller_may_use(gateway, key):
     assert (await gateway.get("/v1/capabilities/order.track", key)).json["access_level"] == "read"
     hidden, missing = [await gateway.get(f"/v1/capabilities/staff.{each}", key) for each in ("track", "none")]
     assert (hidden.status, hidden.text) == (missing.status, missing.text)
+
+
+async def test_a_routed_write_runs_once_when_it_is_confirmed(gateway, key):
+    backend = add_write(gateway.reach, "order.cancel", examples=["cancel my subscription"], repeatable=True)
+    decision = (await gateway.post("/v1/route", key, utterance="cancel my subscription")).json
+    assert decision["action"] == "confirm" and not backend.calls
+    assert (await gateway.post("/v1/confirm", key, decision=decision)).status == 400
+    for _ in range(2):
+        assert (await gateway.post("/v1/confirm", key, decision=decision["trace_id"])).json[
+            "status"
+        ] == "success"
+    assert len(backend.calls) == 1
+
+
+async def test_the_evaluator_scores_a_callers_own_candidates(gateway, key):
+    scored = await gateway.post(
+        "/v1/evaluate", key, candidates=[{"capability": "a", "match": 0.9, "health": 0.5}]
+    )
+    assert (scored.json["action"], scored.json["score"]) == ("fallback", 0.45)
+    assert (await gateway.post("/v1/evaluate", key, candidates=[{"match": 2}])).status == 400
+
+
+def read_at(upstream, path):
+    return {"endpoint": upstream.url + path, "method": "GET", "access_level": "read", "description": path}
+
+
+async def test_a_publication_is_served_at_once_and_a_stale_or_bad_one_is_refused(make_gateway):
+    async with running_upstream() as upstream:
+        upstream.on("/new", answer({"new": True}))
+        gateway = await make_gateway(egress=[upstream.url])
+        key = await gateway.key("o1", "customer", admin=True)
+        manifest = {"name": "order.new"} | read_at(upstream, "/new")
+        assert (await gateway.post("/v1/catalogue", key, manifests=manifest, expect=0)).json["number"] == 1
+        assert (await gateway.post("/v1/catalogue", key, manifests=manifest, expect=0)).status == 409
+        code = {"name": "order.new", "executor": "os:getcwd"}
+        assert (await gateway.post("/v1/catalogue", key, manifests=code)).status == 400
+        assert (await gateway.call(key, "order.new"))["data"] == {"new": True}
+
+
+async def test_the_callers_trace_goes_on_to_the_backend(make_gateway):
+    trace_id = "4bf92f3577b34da6a3ce929d0e0e4736"
+    parent = {"traceparent": f"00-{trace_id}-00f067aa0ba902b7-01"}
+    async with running_upstream() as upstream:
+        upstream.on("/me", answer({"me": 1}))
+        gateway = await make_gateway(capabilities={"order.me": read_at(upstream, "/me")})
+        key = await gateway.key("u1", "customer")
+        await gateway.post("/v1/call", key, name="order.me", headers=parent)
+        await gateway.post("/v1/call", key, name="order.me")
+        headers, body = mcp_request("order__me", {}, parent)
+        await gateway.post("/mcp", key, headers=headers, **body)
+    assert [trace_id in seen.headers.get("traceparent", "") for seen in upstream.at("/me")] == [
+        True,
+        False,
+        True,
+    ]
 
 
 async def test_an_approval_is_listed_granted_and_run_once(gateway, key):

@@ -120,11 +120,11 @@ def create_key(config, *options):
 
 
 @contextmanager
-def serve_process(config, *options, port=0, env=None):
+def serve_process(config, *options, port=0, env=None, command=REACH):
     """A real `reach serve`, which is listening on entry and gets SIGTERM on exit."""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "serve.log")
-        command = [*REACH, "serve", "--config", str(config), "--port", str(port), *options]
+        command = [*command, "serve", "--config", str(config), "--port", str(port), *options]
         with log.open("wb") as output:
             process = subprocess.Popen(command, stdout=output, stderr=output, env=env)
         try:
@@ -159,3 +159,14 @@ async def mcp_client(url, key, *, headers=None, **options):
 def fields_of(answer):
     """The result's fields, from an MCP answer."""
     return answer.meta["reach/result"]
+
+
+def mcp_request(name, arguments, meta=None):
+    """The headers and body of one `tools/call` of 2026-07-28, for callers that need no client."""
+    headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": name}
+    meta = (meta or {}) | {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    params = {"name": name, "arguments": arguments, "_meta": meta}
+    return headers, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}

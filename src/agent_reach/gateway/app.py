@@ -39,6 +39,8 @@ class Gateway(FastAPI):
             version=version("agent-reach-gateway"),
             description=_ABOUT,
             lifespan=_lifespan,
+            # The records make the spans, without hidden fields; FastAPI's would quote addresses and errors.
+            telemetry={"tracing": False, "metrics": False, "logs": False},
             docs_url=None,
             redoc_url=None,
             generate_unique_id_function=lambda route: route.name,
@@ -86,6 +88,7 @@ def create_app(reach: Reach) -> Gateway:
 @asynccontextmanager
 async def _lifespan(app: Gateway) -> AsyncIterator[None]:
     async with app.reach, app.mcp.running():
+        app.reach.runtime.publisher.watch()
         yield
 
 

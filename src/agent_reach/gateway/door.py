@@ -14,6 +14,7 @@ from agent_reach.gateway.origins import Origins
 from agent_reach.gateway.principal import Principal
 from agent_reach.gateway.wire import refusal, replaying
 from agent_reach.model.errors import ReachError
+from agent_reach.records.telemetry import continued
 
 if TYPE_CHECKING:
     from agent_reach.reach import Reach
@@ -76,13 +77,20 @@ class Door:
         body = b""
         try:
             body = await self._bodies.read(receive, headers.get(b"content-length"))
-            if direct := self._direct.get(path):
-                await direct(scope, headers, body, receive, send)
+            direct = self._direct.get(path, self._through_fastapi)
+            if b"traceparent" in headers:
+                with continued(Request(scope).headers):
+                    await direct(scope, headers, body, receive, send)
             else:
-                await self._rest(scope, replaying(body, receive), send)
+                await direct(scope, headers, body, receive, send)
         finally:
             self._bodies.free(body)
             slots.free(user)
+
+    async def _through_fastapi(
+        self, scope: Scope, _: Headers, body: bytes, receive: Receive, send: Send
+    ) -> None:
+        await self._rest(scope, replaying(body, receive), send)
 
     async def _identify(self, headers: Headers) -> Principal:
         scheme, _, credential = headers.get(b"authorization", b"").decode("latin-1").partition(" ")

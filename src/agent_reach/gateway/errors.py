@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from agent_reach.model.errors import ReachError, StateUnavailable
+from agent_reach.publishing.publisher import Conflict
 
 logger = logging.getLogger(__name__)
 
@@ -47,4 +48,6 @@ def rejection(error: ReachError) -> Rejected:
         # Its own words may hold an internal address.
         logger.warning("A request was refused: %s", error)
         return unavailable("The gateway's state cannot be reached.")
+    if isinstance(error, Conflict):
+        return Rejected(409, "conflict", str(error))
     return bad_request(str(error))

@@ -4,10 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import msgspec
+
+from agent_reach.gateway.errors import not_found
 from agent_reach.gateway.principal import Principal
 from agent_reach.model.caller import Caller
 from agent_reach.model.errors import StateUnavailable
-from agent_reach.model.json import JsonObject, digest, dumps, loads
+from agent_reach.model.json import Json, JsonObject, digest, dumps, loads, plain
+from agent_reach.routing.decision import Decision
 from agent_reach.session import Session
 
 if TYPE_CHECKING:
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
 
 _KIND = "session"
 _MOST_REMEMBERED = 4096
+_PROPOSAL_TTL_S = 3600
 _OPTIONS = ("scene", "context", "language")
 
 
@@ -54,6 +59,18 @@ class Sessions:
                 kept = await self._load(key)
                 if kept.get("turn") != scope.turn:
                     await self._store(key, kept | {"turn": scope.turn, "utterance": scope.utterance})
+
+    async def propose(self, session: Session, decision: Decision) -> None:
+        """A decision is kept here, and never taken back from a client, because parts of it steer the call."""
+        kept = {"session": session.id, "decision": plain(decision)}
+        key = _key(session.caller, ["proposal", decision.trace_id])
+        await self._reach.runtime.values.put(_KIND, key, kept, ttl_s=_PROPOSAL_TTL_S)
+
+    async def proposed(self, principal: Principal, trace_id: str) -> tuple[Session, Decision]:
+        kept = await self._reach.runtime.values.get(_KIND, _key(principal.caller, ["proposal", trace_id]))
+        if kept is None:
+            raise not_found("decision to confirm")
+        return await self.resume(principal, kept["session"]), msgspec.convert(kept["decision"], Decision)
 
     async def forget(self, caller: Caller) -> None:
         owner = _owner(caller)
@@ -95,5 +112,5 @@ def _owner(caller: Caller) -> str:
     return digest([caller.tenant, caller.user])
 
 
-def _key(caller: Caller, session_id: str) -> str:
-    return f"{_owner(caller)}:{digest(session_id)}"
+def _key(caller: Caller, name: Json) -> str:
+    return f"{_owner(caller)}:{digest(name)}"

@@ -68,7 +68,7 @@ async def trace(id: str, admin: Admin, runtime: TheRuntime) -> Exact:
 
 @router.get("/keys")
 async def keys(admin: Admin, runtime: TheRuntime) -> Exact:
-    """Without their secrets. Keys are made only with `reach keys create`, so no key can make a stronger one."""
+    """Without their secrets. Only `reach keys create` makes one, so no key can make a stronger key."""
     found = await KeyStore(runtime.database, runtime.clock).all(_tenant(admin))
     return Exact({"keys": [key.shown(runtime.clock.now()) for key in found]})
 

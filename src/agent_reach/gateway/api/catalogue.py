@@ -74,7 +74,7 @@ async def published(_: Operator, runtime: TheRuntime) -> Exact:
 
 @router.post("/catalogue")
 async def publish(publication: Publication, operator: Operator, runtime: TheRuntime) -> Exact:
-    """Create or change capabilities and routes. A bad revision is refused whole, and the old one serves on."""
+    """Create or change capabilities and routes. A bad revision is refused whole, and changes nothing."""
     publisher, manifests = runtime.publisher, publication.manifests
     if publication.dry_run:
         return Exact({"changes": plain(await publisher.check(manifests))})

@@ -1,7 +1,9 @@
 """Sessions, and choosing a capability for what the user said."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
+from fastapi import Body as BodyOf
 from fastapi import Path, Response
 from pydantic import Field
 
@@ -14,7 +16,8 @@ from agent_reach.model.ids import new_id
 from agent_reach.model.json import JsonObject, dumps
 from agent_reach.model.phrases import Language
 from agent_reach.model.result import Result
-from agent_reach.routing.decision import Decision
+from agent_reach.routing.decision import Action, Decision
+from agent_reach.routing.evaluator import evaluate as evaluated
 
 router = common.router("Conversations")
 
@@ -22,6 +25,7 @@ Format = Literal[tuple(FORMATS)]  # type: ignore[valid-type]
 SessionId = Annotated[str, Path(max_length=512)]
 
 _LARGEST_CONTEXT = 16_384
+_EVALUATION = {"candidates": [{"capability": "order.track", "match": 0.9, "required": ["order_no"]}]}
 
 
 class SessionOptions(Body):
@@ -62,9 +66,8 @@ class RouteRequest(Turn):
 
 
 class ConfirmRequest(Body):
-    decision: Decision
-    """As `/v1/route` gave it."""
-    session: Id | None = None
+    decision: Id
+    """The `trace_id` of a `confirm` decision of the last hour."""
 
 
 class LearnRequest(Body):
@@ -115,14 +118,22 @@ async def route(request: RouteRequest, principal: Anyone, sessions: TheSessions)
     session = await sessions.resume(principal, request.session)
     decision = await session.route(request.utterance, request.execute, deadline_ms=request.deadline_ms)
     await sessions.keep_turn(session)
-    return Exact(decision)
+    if decision.action is Action.CONFIRM:
+        await sessions.propose(session, decision)
+    return Exact(replace(decision, onward={}))
 
 
 @router.post("/confirm", response_model=Result)
 async def confirm(request: ConfirmRequest, principal: Anyone, sessions: TheSessions) -> Exact:
     """Run what a `confirm` decision proposed, now that the user has agreed. It is checked like any call."""
-    session = await sessions.resume(principal, request.session)
-    return Exact(await session.confirm(request.decision))
+    session, decision = await sessions.proposed(principal, request.decision)
+    return Exact(await session.confirm(decision))
+
+
+@router.post("/evaluate")
+async def evaluate(request: Annotated[dict[str, Any], BodyOf(examples=[_EVALUATION])]) -> Exact:
+    """Score your own candidates and decide. It reads no catalogue, runs nothing and stores nothing."""
+    return Exact(evaluated(request))
 
 
 @router.post("/sessions/{id}/learn")

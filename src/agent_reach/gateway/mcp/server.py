@@ -13,7 +13,7 @@ from opentelemetry.trace import ProxyTracerProvider, get_tracer_provider
 
 from agent_reach.gateway.mcp.asker import asker
 from agent_reach.gateway.mcp.changes import Changes
-from agent_reach.gateway.mcp.listing import Listing, listing_for
+from agent_reach.gateway.mcp.listing import listing_for
 from agent_reach.gateway.mcp.tools import Tools
 from agent_reach.gateway.sessions import Sessions
 from agent_reach.model.json import JsonObject
@@ -38,7 +38,8 @@ class McpServer(Server[None]):
             on_list_tools=cast(Any, self._list),
             on_call_tool=cast(Any, self._tools.call),
             on_subscriptions_listen=self.listeners,
-            get_tool_input_schema=lambda name: self._listing().tools.get(name, {}).get("inputSchema"),
+            # Exports drop `x-mcp-header`, so there is no header to check, and no need to list for each call.
+            get_tool_input_schema=lambda _: None,
         )
 
     def create_initialization_options(
@@ -59,8 +60,5 @@ class McpServer(Server[None]):
     async def _list(self, _: ServerRequestContext[None], params: PaginatedRequestParams | None) -> JsonObject:
         if params and params.cursor:
             raise MCPError(INVALID_PARAMS, "The list has one page, so no cursor is valid.")
-        tools = list(self._listing().tools.values())
+        tools = list(listing_for(self._reach.runtime, asker.get().principal.caller).tools.values())
         return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
-
-    def _listing(self) -> Listing:
-        return listing_for(self._reach.runtime, asker.get().principal.caller)

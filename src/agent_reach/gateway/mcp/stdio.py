@@ -39,4 +39,5 @@ async def _serve(reach: "Reach", caller: Caller) -> None:
     server.add_notification_handler("notifications/initialized", NotificationParams, tell_of_changes)
     # The streams are claimed first, so that nothing which starts up can print into the protocol.
     async with stdio_server() as (reading, writing), reach:
+        reach.runtime.publisher.watch()
         await server.run(reading, writing, server.create_initialization_options())

@@ -20,6 +20,7 @@ from agent_reach.model.errors import ReachError, StateUnavailable
 from agent_reach.model.json import JsonObject, dumps
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Result, Status
+from agent_reach.records.telemetry import continued
 from agent_reach.resolving import resolve
 from agent_reach.session import Session
 
@@ -44,6 +45,8 @@ class Options(BaseModel):
     call_id: str | None = Field(None, alias="reach/call_id", max_length=512)
     deadline_ms: float | None = Field(None, alias="reach/deadline_ms", gt=0, le=86_400_000)
     data: bool = Field(False, alias="reach/data")
+    traceparent: str | None = None
+    tracestate: str | None = None
 
 
 class Tools:
@@ -59,7 +62,10 @@ class Tools:
         try:
             options = Options.model_validate(context.meta or {})
             session = await self._sessions.resume(principal, options.session or session_id)
-            return await self._answer(context, params, session, options)
+            if options.traceparent is None:
+                return await self._answer(context, params, session, options)
+            with continued({"traceparent": options.traceparent, "tracestate": options.tracestate or ""}):
+                return await self._answer(context, params, session, options)
         except ValidationError as error:
             fault = error.errors()[0]
             raise MCPError(INVALID_PARAMS, f"_meta.{fault['loc'][0]}: {fault['msg']}") from None
