@@ -19,7 +19,7 @@ from scipy.special import expit, log_softmax
 
 from agent_reach.config.root import Config
 from agent_reach.selection import scoring
-from agent_reach.selection.evidence import MEANING, SHORTLIST, SIGNALS, Evidence, gather
+from agent_reach.selection.evidence import SHORTLIST, SIGNALS, Evidence, gather
 from agent_reach.selection.index import Index
 from agent_reach.selection.indexer import Indexer
 from agent_reach.selection.scoring import TERMS, Coefficients, choice_terms, presence_terms
@@ -31,11 +31,12 @@ EMBEDDERS = {"vectors": None, "words": "lexical"}
 EXAMPLE_COUNTS = (0, 1, 2, 5, 10, 100)
 MIXED = None
 """In place of a count: some tools have examples and some have none."""
-WHOLE = (0, 2, 10, 100, MIXED)
+WHOLE = (0, 2, 5, 10, 100, MIXED)
 SMALL_SIZES = (1, 2, 3, 5, 10, 24, 50)
 SMALL_CATALOGUES = 168
-RISING = (*MEANING, "bm25", "plain_bm25", "coverage", "vote", "capped_wording", "capped_vote")
-CAUTION = (0.85, 0.75)
+FREE = ("gist_words", "common_words", "nearest_words", "length", "constant")
+"""The terms whose weight may be negative."""
+CAUTION = (0.85, 0.8)
 """A fit is too sure of itself on a set that it has not seen, so the scores are scaled down: by the first for
 English, and by the second for Chinese, which has less data behind it."""
 OUT_OF_SCOPE = 0.2
@@ -68,6 +69,11 @@ def trials(name: str, embedder: str | None) -> list[Trial]:
         index = Index(chosen, indexer.spaces, indexer.vocabulary)
         scene = f"{'whole' if len(names) == len(data.tools) else len(names)} {count}"
         found += [_trial(index, query, names, scene) for query in queries]
+        # Public sets remove repeats, but real users often say just what an example says.
+        repeats = [Query(text, (entry.profile.name,)) for entry in chosen for text in entry.profile.examples]
+        found += [
+            _trial(index, query, names, "repeat 0") for query in _some(repeats, len(queries) // 15, chance)
+        ]
     if name == "bfcl" and len(indexer.spaces) > 1:
         found += _as_chinese(data, indexer)
     return found
@@ -152,7 +158,7 @@ def _fit_choice(found: Sequence[Trial]) -> np.ndarray:
         return -logs[right].mean() + weights @ penalty @ weights, slope + 2 * penalty @ weights
 
     # Being closer in meaning never counts against a candidate, however odd the catalogue.
-    return _minimise(loss, [(0 if name in RISING else None, None) for name in TERMS] * 2 * situations)
+    return _minimise(loss, [(None if name in FREE else 0, None) for name in TERMS] * 2 * situations)
 
 
 def _fit_presence(found: Sequence[Trial], choice: np.ndarray) -> np.ndarray:

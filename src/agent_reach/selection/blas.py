@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy  # noqa: F401  # The controller sees only the libraries that are loaded.
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 _controller = ThreadpoolController()
 _lock = threading.Lock()

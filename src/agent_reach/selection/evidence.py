@@ -66,7 +66,7 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
 
     meaning, by_meaning, wordings = _meaning(index, request, entries, starts)
     closeness = by_meaning + 0.5 * by_words
-    vote = np.zeros(len(entries))
+    vote: Array = np.zeros(len(entries))
     if len(closeness) > len(entries):
         voters = largest(closeness, _VOTERS)
         owners = np.repeat(np.arange(len(entries)), sizes)[voters]
@@ -123,7 +123,7 @@ def _meaning(
             [1 - each.tightness for each in vectors],
         ]
         shares = np.array([each.share for each in vectors], dtype=np.float32)
-        defined = cards.any(axis=1).astype(np.float32)
+        defined = np.array(cards.any(axis=1), dtype=np.float32)
         says = [say(space, TOPIC, defined), say(space, TOPIC, shares), say(space, WORDING, shares)]
         signals += np.repeat(says, [2, 2, 3], axis=0).T * (np.column_stack(columns) - signals)
         likeness += say(space, WORDING, (wording != 0).astype(np.float32)) * (wording - likeness)

@@ -21,9 +21,12 @@ KNOTS = (0, 2, 10, 100)
 
 _CAPS = {"wording": 0.4, "vote": 0.3}
 """These signals count a second time up to a cap, so that they can matter less as they grow."""
-TERMS = (*SIGNALS, *(f"capped_{name}" for name in _CAPS), "constant")
+_FLOORS = {"nearest_topic": 0.7, "nearest_words": 0.4}
+"""These count a second time above a floor: saying nearly what an example says settles the matter."""
+TERMS = (*SIGNALS, *(f"capped_{n}" for n in _CAPS), *(f"high_{n}" for n in _FLOORS), "constant")
 
 _CAPPED = [SIGNALS.index(name) for name in _CAPS]
+_FLOORED = [SIGNALS.index(name) for name in _FLOORS]
 _FEWEST_OFFERED = 5
 _MOST_WHEN_CLEAR = 8
 _CLEAR_SHARE = 0.7
@@ -59,8 +62,11 @@ def shipped() -> Mapping[str, Coefficients]:
 def choice_terms(evidence: Evidence) -> Array:
     """A row for each candidate, with a block of its `TERMS` for each situation that it is partly in."""
     capped = np.minimum(evidence.signals[:, _CAPPED], list(_CAPS.values()))
-    terms = np.column_stack([evidence.signals, capped, np.ones(len(capped))])
-    return (_situations(evidence)[:, :, None] * terms[:, None, :]).reshape(len(terms), -1)
+    floors = np.array(list(_FLOORS.values()))
+    high = np.maximum(evidence.signals[:, _FLOORED] - floors, 0) / (1 - floors)
+    terms = np.column_stack([evidence.signals, capped, high, np.ones(len(capped))])
+    blocks: Array = _situations(evidence)[:, :, None] * terms[:, None, :]
+    return blocks.reshape(len(terms), -1)
 
 
 def _situations(evidence: Evidence) -> Array:

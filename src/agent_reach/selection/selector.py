@@ -136,9 +136,13 @@ class _Workshop:
     async def aclose(self) -> None:
         self._stopping.set()
         self.rankers.shutdown(wait=False)
-        closed = self._builder.submit(lambda: self._indexer and self._indexer.close())
+        closed = self._builder.submit(self._close_indexer)
         self._builder.shutdown(wait=False)
         await asyncio.wrap_future(closed)
+
+    def _close_indexer(self) -> None:
+        if self._indexer:
+            self._indexer.close()
 
     def _make_room(self, newest: _Key, size: int) -> None:
         room = max(2, min(_MAX_INDEXES, _MAX_INDEXED_CANDIDATES // size))

@@ -83,8 +83,8 @@ def _build(model: Checkpoint, folder: Path) -> None:
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
         raise ReachError(
-            f"The embedding model {model.name} could not be converted ({cause}). It needs 500 MB of memory and "
-            f"150 MB free in {folder.parent}. `embedder: lexical` needs no model."
+            f"The embedding model {model.name} could not be converted ({cause}). It needs 500 MB of memory "
+            f"and 150 MB free in {folder.parent}. `embedder: lexical` needs no model."
         )
     draft.rename(folder)
 
