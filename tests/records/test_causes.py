@@ -50,6 +50,15 @@ async def test_a_step_on_the_way_to_the_best_match_is_no_wrong_choice(reach, ses
     assert (await why(reach), await marked(reach)) == (None, [])
 
 
+async def test_nor_is_a_look_up_before_a_question_whose_answer_leads_there(reach, session):
+    add_shop(reach)
+    await session.select(PARCEL, limit=1)
+    await session.call("order.list")
+    await session.select("the one with the tax invoice", limit=1)
+    await session.call("order.track")
+    assert (await why(reach), await marked(reach)) == (None, [])
+
+
 async def test_nor_is_a_prerequisite_or_a_call_for_other_words(reach, session):
     add_shop(reach, requires=["order.list"])
     await session.select(PARCEL, limit=1)

@@ -1,5 +1,7 @@
 import asyncio
+from datetime import UTC, datetime
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from agent_reach import Refusal
@@ -7,6 +9,7 @@ from agent_reach.records import metrics
 from agent_reach.records.figures import Figures
 from agent_reach.records.retention import Retention
 from agent_reach.records.search import ALL_TENANTS, Query, Search
+from agent_reach.testing import FakeClock
 from tests.support.backend import Backend, add, add_write, down
 
 HOUR, DAY = 3600, 86_400
@@ -88,6 +91,20 @@ async def test_old_traces_go_and_counters_stay(reach, session):
     await reach.runtime.part(Retention).tick()
     assert len((await reach.runtime.part(Search).find(Query(tenant="t1"))).traces) == 1
     assert (await scraped(reach))["reach_calls_total", "order.get", "success"] == 601
+
+
+@pytest.mark.parametrize(("records", "kept"), [({}, ["refund.create"]), ({"audit_retention_days": 365}, [])])
+async def test_the_trace_of_a_write_outlives_the_rest(
+    reach, session, make_reach, state, clock, records, kept
+):
+    add(reach, "order.get")
+    add_write(reach, "refund.create")
+    for name in ("order.get", "refund.create"):
+        await session.call(name, {"audit": True})
+    years_on = FakeClock(datetime.fromtimestamp(clock.now() + 800 * DAY, UTC))
+    later = (await make_reach(state=state, clock=years_on, records=records)).runtime
+    await later.part(Retention).tick()
+    assert [each.capability async for each in later.part(Search).each(Query(tenant="t1"))] == kept
 
 
 async def test_processes_that_share_a_state_report_the_same_counters(reach, make_reach, state, clock):

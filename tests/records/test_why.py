@@ -1,6 +1,8 @@
+import asyncio
 import csv
 import io
 import json
+import sys
 
 import pytest
 
@@ -8,6 +10,24 @@ from tests.records.test_causes import NEEDS_NO, PARCEL, add_shop
 from tests.support.backend import HANG, Backend, add, add_write, down, lost
 
 LONG_ID = 7311223344556677889
+DYING = f"""
+import asyncio, os
+from datetime import UTC, datetime
+from agent_reach import Reach
+from agent_reach.testing import FakeClock
+
+reach = Reach(state="state.db", clock=FakeClock(datetime(2026, 1, 1, tzinfo=UTC)))
+
+@reach.write("refund.create")
+async def refund(id: int):
+    os._exit(9)
+
+async def main():
+    async with reach:
+        await reach.session(user="u1", allow=["*"]).call("refund.create", dict(id={LONG_ID}))
+
+asyncio.run(main())
+"""
 
 
 @pytest.fixture
@@ -34,7 +54,7 @@ async def test_the_first_line_names_the_cause_of_six_staged_failures(reach, cloc
     staged = {
         "invoice.get": "Wrong choice of tool: invoice.get was called",
         "order.get": "Missing context: order.get needs no,",
-        "admin.get": "Denied: admin.get (role customer) may not",
+        "admin.get": "Denied: admin.get may not",
         "order.live": "Backend down (timeout): order.live: no answer in 100 ms. The fallback order.list",
         "order.dead": "Backend down (breaker open): order.dead was not tried",
         "refund.create": "Lost write (outcome unknown): refund.create was sent",
@@ -51,6 +71,15 @@ async def test_the_first_line_names_the_cause_of_six_staged_failures(reach, cloc
     for user, opening in staged.items():
         assert (await why("--user", user)).stdout.startswith(opening)
     assert (await why("--user", "order.dead", "--language", "zh")).stdout.startswith("后端故障（已熔断）")
+
+
+async def test_a_write_whose_process_was_killed_is_a_lost_write(tmp_path, command):
+    dying = await asyncio.create_subprocess_exec(sys.executable, "-c", DYING, cwd=tmp_path)
+    assert await dying.wait() == 9
+    for _ in range(2):
+        [line] = (await command("why", "--user", "u1", "--list")).stdout.splitlines()
+        assert "Lost write (outcome unknown): the process that was sending refund.create died" in line
+    assert str(LONG_ID) in (await command("why", "--user", "u1")).stdout
 
 
 async def test_a_request_is_found_by_its_id_or_a_long_number_in_it(reach, session, why):

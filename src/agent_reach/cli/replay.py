@@ -47,10 +47,10 @@ def replay(
 
         texts = {"user": user, "session": session, "capability": capability, "value": id}
         done: list[Replay] = []
-        async for trace in reach.runtime.part(Search).each(
-            await filters.query(reach, tenant, since, until, None, **texts)
-        ):
-            if replays.replayable(trace):
+        query = await filters.query(reach, tenant, since, until, None, **texts)
+        async for trace in reach.runtime.part(Search).each(query):
+            # Inner calls, such as fallbacks, follow from the outer one.
+            if replays.replayable(trace) and (query.id or "purpose" not in trace.detail):
                 done.append(await replays.replay(reach.runtime, trace))
             if len(done) == limit:
                 break

@@ -52,6 +52,9 @@ def why(
     """
 
     async def work(reach: "Reach") -> None:
+        from agent_reach.records.orphans import Orphans
+
+        await reach.runtime.part(Orphans).tick(grace_s=0)
         texts = {"user": user, "session": session, "capability": capability, "status": status, "value": value}
         query = await filters.query(reach, tenant, since, until, trace, cause=cause, **texts)
         spoken: Language = "zh" if (language or reach.config.language) == "zh" else "en"

@@ -17,7 +17,9 @@ class Alerts(Frozen):
 
 class Records(Frozen):
     retention_days: PositiveFloat | None = 90
-    """Older traces are deleted. `null` keeps them all."""
+    """Older traces are deleted, except those of writes and approvals. `null` keeps them all."""
+    audit_retention_days: PositiveFloat | None = None
+    """For the traces of writes and approvals. By default they are never deleted."""
     success_rate: float = Field(0.95, ge=0, le=1)
     """The least that is acceptable."""
     slow_ms: PositiveInt = 800

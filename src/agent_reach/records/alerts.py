@@ -8,6 +8,7 @@ from agent_reach.model.causes import Cause
 from agent_reach.model.json import digest
 from agent_reach.model.notice import Notice
 from agent_reach.model.phrases import Language, Phrase
+from agent_reach.notices.services import SERVICES
 from agent_reach.records.figures import Figures, Overview
 from agent_reach.records.verdicts import LABELS
 from agent_reach.stores.tallies import MINUTE
@@ -49,8 +50,19 @@ class Alerts:
         since = runtime.clock.now() - alerts.window_ms / 1000
         for tenant in await runtime.recorder.tally.store.tenants(MINUTE, int(since)):
             overview = await runtime.part(Figures).overview(tenant=tenant, since=since)
-            for notice in self._notices(tenant, overview, config.language or "en"):
+            for notice in self._notices(tenant, overview, self._language(tenant)):
                 await self._send(notice, alerts.repeat_ms / 1000)
+
+    def _language(self, tenant: str) -> Language:
+        """One summary goes to all of the tenant's channels, so it is in Chinese only if they all are."""
+        config = self._runtime.config
+        channels = [each for each in config.notices.channels.values() if tenant in (each.tenants or [tenant])]
+        chinese = (
+            (each.language or config.language or ("zh" if SERVICES[each.service].code_field else "en"))
+            == "zh"
+            for each in channels
+        )
+        return "zh" if all(chinese) else "en"
 
     async def _send(self, notice: Notice, quiet_s: float) -> None:
         """Once among all the processes that share the state."""

@@ -6,10 +6,11 @@ from agent_reach.call import Call, Outcome, Purpose
 from agent_reach.model.capability import REASON
 from agent_reach.model.errors import FaultKind
 from agent_reach.model.json import Json, loads, plain
-from agent_reach.model.result import ErrorCode, Result
+from agent_reach.model.result import ErrorCode, Result, Status
 from agent_reach.model.trace import Trace
 from agent_reach.results.abridging import abridge
 from agent_reach.results.hiding import Hider
+from agent_reach.stores.traces import for_audit
 
 logger = logging.getLogger(__name__)
 
@@ -37,16 +38,16 @@ def complete(call: Call, outcome: Outcome, hider: Hider) -> Trace:
         detail["result"] = outcome.id
     if call.call_id:
         detail["call_id"] = call.call_id
-    if call.capability.is_write or outcome.approved_by:
-        more = {"approved_by": outcome.approved_by, "reason": call.reason, "duplicate": outcome.duplicate}
-        detail.update((key, value) for key, value in more.items() if value)
-    if outcome.error is ErrorCode.INVALID_PARAMS and (missing := _missing(call)):
-        detail["missing"] = missing
+    if outcome.status is not Status.SUCCESS:
+        _note_failure(call, outcome, hider)
     for attempt in detail.get("attempts", ()):
         if "fault" in attempt:
             attempt["detail"] = hider.text(attempt["detail"], call.arguments)
             if attempt["fault"] in _DEVELOPERS_FAULTS:
                 logger.warning("%s failed (trace %s): %s", trace.capability, trace.id, attempt["detail"])
+    if call.capability.is_write or call.capability.confirmation or outcome.approved_by:
+        more = {"approved_by": outcome.approved_by, "reason": call.reason, "duplicate": outcome.duplicate}
+        trace.detail = for_audit(detail | {key: value for key, value in more.items() if value})
     return trace
 
 
@@ -57,6 +58,13 @@ def note_shown(call: Call, result: Result) -> None:
     if reworded and result.ok and (kept := abridge(result.data, _KEPT_DATA_CHARS)):
         # A copy, because the caller may change its own before the trace is stored.
         call.trace.detail["data"] = plain(kept.value)
+
+
+def _note_failure(call: Call, outcome: Outcome, hider: Hider) -> None:
+    if outcome.refusal and len(outcome.refusal) <= _KEPT_DATA_CHARS:
+        call.trace.detail["refusal"] = hider.text(outcome.refusal, [outcome.data, call.arguments])
+    if outcome.error is ErrorCode.INVALID_PARAMS and (missing := _missing(call)):
+        call.trace.detail["missing"] = missing
 
 
 def _missing(call: Call) -> list[str]:

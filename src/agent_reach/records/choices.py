@@ -46,7 +46,8 @@ class Turn:
         # A weak match that is then used, or that only answers a question, was no miss.
         cleared = [self.offer] if self.offer.cause and (rank or name in self.awaited) else []
         if is_best or name == FIND_TOOLS or name in self.awaited:
-            cleared, self.suspects, self.on_course = cleared + self.suspects, [], True
+            self.on_course = True
+            cleared += self._acquit((name, best))
         low = rank is None or (top >= WEAK_MATCH and (match or 0) < top * _FAR_BELOW)
         # A call that failed has a surer cause, and a forbidden tool is never offered.
         if (
@@ -59,10 +60,16 @@ class Turn:
             self.suspects = [*self.suspects[-_MOST_SUSPECTS:], call]
         return cleared
 
+    def _acquit(self, reached: tuple[str, ...]) -> list[Trace]:
+        """Those that were held against a best match which has now been reached."""
+        acquitted = [each for each in self.suspects if each.detail["choice"]["best"] in reached]
+        self.suspects = [each for each in self.suspects if each.detail["choice"]["best"] not in reached]
+        return acquitted
+
     def followed_by(self, offer: Trace) -> "Turn":
         best = () if self.served else ranked_offer(self.offer)[:1]
         clear = [name for name in best if self.offer.detail["matches"].get(name, 0) >= WEAK_MATCH]
-        return Turn(offer, awaited=(*self.awaited, *clear)[-_MOST_AWAITED:])
+        return Turn(offer, self.suspects, awaited=(*self.awaited, *clear)[-_MOST_AWAITED:])
 
 
 def ranked_offer(offer: Trace) -> list[str]:
@@ -109,6 +116,9 @@ def judge_again(traces: Iterable[Trace], catalogue: Catalogue) -> None:
         if "offered" in trace.detail:
             choices.offer(trace)
         elif trace.kind == "call" and "purpose" not in trace.detail:
+            # One that was acquitted stays so, though the call that did it may not be among these.
+            acquitted = "choice" in trace.detail and trace.cause is None
             choices.judge(trace, catalogue)
+            trace.cause = None if acquitted else trace.cause
     for trace in choices.take_cleared():
         trace.cause = None

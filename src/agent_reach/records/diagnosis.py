@@ -79,6 +79,8 @@ def _of_call(trace: Trace) -> Cause | None:
         return Cause.MISCONFIGURED
     if trace.kind == "settlement" and "write" in detail:
         return Cause.LOST_WRITE
+    if trace.kind == "settlement" and trace.error == ErrorCode.REJECTED:
+        return Cause.CANCELLED  # A job, by its user.
     return _BY_ERROR.get(trace.error or "", Cause.BACKEND_DOWN)
 
 

@@ -44,7 +44,7 @@ def headline_of(rows: Iterable[Summed]) -> Headline:
     buckets, total_ms = [0] * (len(BOUNDS_MS) + 1), 0.0
     for row in rows:
         count = sum(row.buckets)
-        if row.cause and row.kind != "approval":
+        if row.cause and row.kind not in ("approval", "settlement"):
             causes[row.cause] += count
         if row.kind not in ("call", SEQUEL, UNANSWERED):
             continue

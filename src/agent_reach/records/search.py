@@ -30,7 +30,19 @@ Tenancy: TypeAlias = str | _Everyone
 
 _LARGEST_PAGE = 1000
 _WITH_VALUES = (
-    *("arguments", "sent", "text", "data", "question", "reason", "note", "approved_by"),
+    *(
+        "arguments",
+        "sent",
+        "text",
+        "data",
+        "refusal",
+        "question",
+        "reason",
+        "reasoning",
+        "report",
+        "note",
+        "approved_by",
+    ),
     *("call_id", "result", "approval", "write", "job", "traceparent"),
 )
 _ALWAYS_CAUSED = frozenset({"failed", "outcome_unknown", *ErrorCode})

@@ -1,8 +1,9 @@
-"""Attaches spans, alerts and retention to a runtime."""
+"""Attaches spans and chores to a runtime."""
 
 from typing import TYPE_CHECKING
 
 from agent_reach.records.alerts import Alerts
+from agent_reach.records.orphans import Orphans
 from agent_reach.records.retention import Retention
 from agent_reach.records.telemetry import Spans
 
@@ -15,5 +16,5 @@ def install(runtime: "Runtime") -> None:
     spans = Spans(runtime.registry.secrets, content=runtime.config.records.span_content)
     runtime.pipeline.spans = spans
     runtime.recorder.listeners.append(spans.end)
-    runtime.background.every(60, runtime.part(Alerts).tick)
-    runtime.background.every(60, runtime.part(Retention).tick)
+    for chore in (runtime.part(Alerts).tick, runtime.part(Retention).tick, runtime.part(Orphans).tick):
+        runtime.background.every(60, chore)

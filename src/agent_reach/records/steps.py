@@ -66,6 +66,7 @@ _BEFORE = {
 }
 _AFTER = {
     "served_by": Phrase("Served by", "实际应答"),
+    "refusal": Phrase("The backend said", "后端回复"),
     "job_lost": Phrase("The job was lost", "任务丢失"),
     "question": Phrase("Asked", "追问"),
     "note": Phrase("Note", "备注"),

@@ -7,6 +7,7 @@ from agent_reach.model.trace import Trace
 from agent_reach.records.diagnosis import last_fault
 
 _LONGEST_QUOTE = 240
+_BY_A_RULE = (ErrorCode.AUTH_DENIED, ErrorCode.RATE_LIMITED, ErrorCode.LIMIT_REACHED, ErrorCode.UNAVAILABLE)
 
 LABELS = {
     Cause.WRONG_CHOICE: Phrase("Wrong choice of tool", "选错工具"),
@@ -89,8 +90,7 @@ _UNANSWERED = Phrase("the user's reply did not settle the question.", "追问之
 _WAITS = Phrase("{name} requires a write that has not been made yet.", "{name} 依赖的写操作尚未执行。")
 _NEEDS = Phrase("{name} needs {fields}, which nobody supplied.", "{name} 需要 {fields}，但未提供。")
 _MAY_NOT = Phrase(
-    "{user} (role {role}) may not make this call to {name}: {why}.",
-    "{user}（角色 {role}）无权进行这次对 {name} 的调用：{why}。",
+    "{user} may not make this call to {name}: {why}.", "{user} 无权进行这次对 {name} 的调用：{why}。"
 )
 _MAY_NOT_DECIDE = Phrase("{user} may not decide this approval.", "{user} 无权处理该审批。")
 _BREAKER = Phrase(
@@ -102,6 +102,10 @@ _GAVE_UP = Phrase("the caller stopped waiting for {name}.", "调用方未等 {na
 _LOST = Phrase(
     "{name} was sent and no usable answer came, so it may have been carried out.",
     "{name} 已发出但未收到有效回复，可能已经执行。",
+)
+_DIED = Phrase(
+    "the process that was sending {name} died before it had an answer, so it may have been carried out.",
+    "发送 {name} 的进程在收到回复前退出，该操作可能已经执行。",
 )
 _FIXED = {Cause.BREAKER_OPEN: _BREAKER, Cause.CANCELLED: _GAVE_UP, Cause.LOST_WRITE: _LOST}
 _FELL_BACK = Phrase(" The fallback {other} answered instead.", "已改由备用通道 {other} 应答。")
@@ -162,8 +166,9 @@ def _what(trace: Trace, cause: Cause, language: Language) -> str:
         case Cause.DENIED if trace.kind == "approval":
             return _MAY_NOT_DECIDE(language, user=trace.user)
         case Cause.DENIED:
-            why = _reason(trace)
-            return _MAY_NOT(language, user=trace.user, role=trace.role or "-", name=name, why=why)
+            return _MAY_NOT(language, user=trace.user, name=name, why=_reason(trace))
+        case Cause.LOST_WRITE if "sender_died" in detail:
+            return _DIED(language, name=name)
         case Cause.UNFINISHED:
             report = detail.get("report") or {}
             return quoted(f"{report.get('text', trace.error)} {report.get('detail', '')}")
@@ -201,10 +206,12 @@ def _no_match(trace: Trace, language: Language) -> str:
 
 def _reason(trace: Trace) -> str:
     detail, fault = trace.detail, last_fault(trace)
-    told = detail.get("text") or detail.get("note") or trace.error or trace.status
+    told = detail.get("refusal") or detail.get("text") or detail.get("note") or trace.error or trace.status
     if trace.error == ErrorCode.INVALID_PARAMS:
         told = " ".join(line[2:] for line in str(told).splitlines() if line.startswith("- ")) or told
-    why = (fault and fault["detail"]) or detail.get("schema_error") or detail.get("rule") or told
+    # For any other ending, the rule is only the one that asked for an approval.
+    rule = detail.get("rule") if trace.error in _BY_A_RULE else None
+    why = (fault and fault["detail"]) or detail.get("schema_error") or rule or told
     return quoted(why).rstrip(".。")
 
 

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, or_, select
 
-from agent_reach.model.json import Json, dumps, loads
+from agent_reach.model.json import Json, JsonObject, dumps, loads
 from agent_reach.model.secrets import Secrets
 from agent_reach.model.trace import Trace
 from agent_reach.stores.database import Database
@@ -15,6 +15,7 @@ from agent_reach.stores.tables.traces import traces
 _COLUMNS = Trace.__slots__
 _LONGEST_PART = 32_000
 _LONGEST_COLUMN = 2_000
+_IS_AUDIT = or_(traces.c.kind.in_(["approval", "settlement"]), traces.c.detail.startswith('{"audit":true'))
 
 
 class TraceStore:
@@ -36,10 +37,16 @@ class TraceStore:
         change = traces.update().where(traces.c.id.in_(trace_ids)).values(cause=None)
         await self.database.write(lambda connection: connection.execute(change).rowcount)
 
-    async def delete_before(self, at: float, *, limit: int) -> int:
-        oldest = select(traces.c.seq).where(traces.c.at < at).order_by(traces.c.at).limit(limit)
-        deletion = traces.delete().where(traces.c.seq.in_(oldest))
-        return await self.database.write(lambda c: c.execute(deletion).rowcount, lock=traces.name)
+    async def delete_between(self, since: float, until: float, *, audit: bool, limit: int) -> float | None:
+        """Delete the oldest of one class. Returns the time to carry on from, or None when none are left."""
+        c = traces.c
+        oldest = select(c.seq, c.at).where(c.at >= since, c.at < until, _IS_AUDIT if audit else ~_IS_AUDIT)
+        # Found by a reader, so that the writer never waits while the other class is passed over.
+        rows = await self.database.read(lambda on: on.execute(oldest.order_by(c.at).limit(limit)).all())
+        if rows:
+            deletion = traces.delete().where(c.seq.in_([row.seq for row in rows]), c.at < until)
+            await self.database.write(lambda on: on.execute(deletion).rowcount, lock=traces.name)
+        return rows[-1].at if len(rows) == limit else None
 
     async def get(self, trace_id: str) -> Trace | None:
         return next(iter(await self.where(traces.c.id == trace_id)), None)
@@ -81,6 +88,11 @@ class TraceStore:
             detail,
             trace.cause and str(trace.cause),
         )
+
+
+def for_audit(detail: JsonObject) -> JsonObject:
+    """Marked as the record of a write or an approval. The mark leads, so SQL sees it without parsing."""
+    return {"audit": True} | detail
 
 
 def trace_of(row: Row[Any]) -> Trace:
