@@ -73,7 +73,8 @@ class Database:
 
     async def answers(self, *, within_s: float) -> bool:
         try:
-            await asyncio.wait_for(self.read(lambda connection: connection.scalar(select(1))), within_s)
+            async with asyncio.timeout(within_s):
+                await self.read(lambda connection: connection.scalar(select(1)))
         except (StateUnavailable, TimeoutError):
             return False
         return True

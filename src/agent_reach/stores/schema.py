@@ -19,7 +19,7 @@ def known_versions() -> list[str]:
 
 
 def prepare(engine: Engine) -> str | None:
-    """Create or migrate, and return the version that was found. A state from a newer program is refused untouched."""
+    """Create or migrate, and return the version that was found. A newer state is refused untouched."""
     known = known_versions()
     with engine.connect() as connection:
         if _stored_version(connection, known) == known[-1]:

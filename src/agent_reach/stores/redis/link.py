@@ -72,10 +72,11 @@ class Link:
             if not self._reachable:
                 raise StateUnavailable("Redis is not answering.")
             try:
-                return await self._scripts[script]([f"reach:{key}" for key in keys], arguments)
+                async with asyncio.timeout(_TIMEOUT_S):
+                    return await self._scripts[script]([f"reach:{key}" for key in keys], arguments)
             except (RedisError, OSError) as error:
                 if self._settled_at is not None:
-                    logger.warning("Calls with a quota or a concurrency limit wait for Redis: %s", error)
+                    logger.warning("Calls with a quota or a concurrency limit are refused. Redis: %r", error)
                 self._reachable, self._settled_at = False, None
                 raise StateUnavailable("Redis is not answering.") from error
 
@@ -106,12 +107,14 @@ class Link:
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._sending)
+        self._reachable, self._settled_at = False, None
         with suppress(RedisError, OSError):
             await self._pool.disconnect()
 
     async def _answers(self) -> bool:
         with suppress(RedisError, OSError):
-            return bool(await self._client.ping())
+            async with asyncio.timeout(_TIMEOUT_S):
+                return bool(await self._client.ping())
         return False
 
     async def _greet(self, connection: AbstractConnection) -> None:
@@ -132,8 +135,7 @@ def _pool(url: str, greet: Callable[[AbstractConnection], Awaitable[None]]) -> C
         if "@" not in parts.path + parts.query + parts.fragment:
             return ConnectionPool.from_url(
                 url,
-                socket_timeout=_TIMEOUT_S,
-                socket_connect_timeout=_TIMEOUT_S,
+                socket_timeout=None,  # Its own uses `wait_for`, which can swallow a cancellation.
                 retry=Retry(NoBackoff(), 0),
                 decode_responses=True,
                 redis_connect_func=greet,
