@@ -1,14 +1,14 @@
-"""A route or a chain of fallbacks, laid out from left to right."""
+"""A route or a chain of fallbacks, laid out from left to right, or downward for a phone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 from agent_reach.model.capability import Capability
 from agent_reach.model.route import Route
 
-WIDTH, HEIGHT = 188, 46
-_ACROSS, _DOWN = WIDTH + 44, HEIGHT + 12
+_WIDTH, _HEIGHT = 188, 46
+_BETWEEN_STEPS, _BETWEEN_PEERS, _ARROW = 40, 12, 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,44 +21,83 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Graph:
-    title: str
+class Edge:
+    """As SVG paths."""
+
+    line: str
+    arrow: str
+    target: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
     nodes: list[Node]
-    edges: list[tuple[str, Node]]
-    """An SVG path, and the node that it leads to."""
+    edges: list[Edge]
     width: int
     height: int
 
 
+@dataclass(frozen=True, slots=True)
+class Graph:
+    title: str
+    steps: list[tuple[str, list[str]]]
+    """Each is a part, and the peers that play it."""
+
+    def drawing(self, *, upright: bool) -> Drawing:
+        most = max(len(names) for _, names in self.steps)
+        length, breadth = (_HEIGHT, _WIDTH) if upright else (_WIDTH, _HEIGHT)
+
+        def node(name: str, part: str, step: int, peer: float) -> Node:
+            along, across = step * (length + _BETWEEN_STEPS), int(peer * (breadth + _BETWEEN_PEERS))
+            return Node(name, part, across, along) if upright else Node(name, part, along, across)
+
+        steps = [
+            [node(name, part, step, peer + (most - len(names)) / 2) for peer, name in enumerate(names)]
+            for step, (part, names) in enumerate(self.steps)
+        ]
+        nodes = [each for step in steps for each in step]
+        edges = [(_down if upright else _across)(*pair) for pair in _pairs(steps)]
+        return Drawing(nodes, edges, max(n.x for n in nodes) + _WIDTH, max(n.y for n in nodes) + _HEIGHT)
+
+
 def of_route(route: Route, shown: frozenset[str]) -> Graph:
-    primary = [name for name in route.primary_paths if name in shown]
-    fallbacks = [("fallback", [name]) for name in route.fallback_paths if name in shown]
-    return _laid_out(route.intent, [("intent", [route.intent]), ("primary", primary), *fallbacks])
+    paths = _steps(shown, ("primary", route.primary_paths), fallbacks=route.fallback_paths)
+    return Graph(route.intent, [("intent", [route.intent]), *paths])
 
 
 def of_capability(capability: Capability, shown: frozenset[str]) -> Graph:
-    requires = [name for name in capability.requires if name in shown]
-    fallbacks = [("fallback", [name]) for name in capability.fallback if name in shown]
-    return _laid_out(capability.name, [("requires", requires), ("primary", [capability.name]), *fallbacks])
+    first = (("requires", capability.requires), ("primary", (capability.name,)))
+    return Graph(capability.name, _steps(shown, *first, fallbacks=capability.fallback))
 
 
-def _laid_out(title: str, steps: Sequence[tuple[str, list[str]]]) -> Graph:
-    steps = [step for step in steps if step[1]]
-    rows = max(len(names) for _, names in steps)
-    columns = [
-        [
-            Node(name, part, across * _ACROSS, (rows - len(names) + 2 * down) * _DOWN // 2)
-            for down, name in enumerate(names)
-        ]
-        for across, (part, names) in enumerate(steps)
-    ]
-    nodes = [node for column in columns for node in column]
-    return Graph(title, nodes, list(_edges(columns)), nodes[-1].x + WIDTH, (rows - 1) * _DOWN + HEIGHT)
+def _steps(
+    shown: frozenset[str], *first: tuple[str, tuple[str, ...]], fallbacks: tuple[str, ...]
+) -> list[tuple[str, list[str]]]:
+    steps = (*first, *(("fallback", (name,)) for name in fallbacks))
+    return [(part, kept) for part, names in steps if (kept := [name for name in names if name in shown])]
 
 
-def _edges(columns: list[list[Node]]) -> Iterator[tuple[str, Node]]:
-    for sources, targets in pairwise(columns):
-        for source, target in product(sources, targets):
-            start, start_y, end_y = source.x + WIDTH, source.y + HEIGHT // 2, target.y + HEIGHT // 2
-            middle = (start + target.x) // 2 - 3
-            yield f"M{start} {start_y}C{middle} {start_y} {middle} {end_y} {target.x - 7} {end_y}", target
+def _pairs(steps: list[list[Node]]) -> Iterator[tuple[Node, Node]]:
+    for sources, targets in pairwise(steps):
+        yield from product(sources, targets)
+
+
+def _across(source: Node, target: Node) -> Edge:
+    x, y, end_x, end_y = (
+        source.x + _WIDTH,
+        source.y + _HEIGHT // 2,
+        target.x - _ARROW,
+        target.y + _HEIGHT // 2,
+    )
+    bend = (x + end_x) // 2
+    return Edge(
+        f"M{x} {y}C{bend} {y} {bend} {end_y} {end_x} {end_y}", f"M{end_x} {end_y - 4}v8l6 -4z", target
+    )
+
+
+def _down(source: Node, target: Node) -> Edge:
+    x, y, end_x, end_y = source.x + _WIDTH // 2, source.y + _HEIGHT, target.x + _WIDTH // 2, target.y - _ARROW
+    bend = (y + end_y) // 2
+    return Edge(
+        f"M{x} {y}C{x} {bend} {end_x} {bend} {end_x} {end_y}", f"M{end_x - 4} {end_y}h8l-4 6z", target
+    )

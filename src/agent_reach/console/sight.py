@@ -10,7 +10,8 @@ from agent_reach.records.causes import Causes, Explanation
 from agent_reach.records.search import Page, Query, Search
 from agent_reach.records.verdicts import verdict
 
-_FOR_OVERSEERS = frozenset({"rule", "schema_error", "undecided"})
+_MOST_RECALLED = 5
+_FOR_OVERSEERS = frozenset({"rule", "schema_error", "undecided", "report"})
 
 
 async def find(viewer: Viewer, *, limit: int = 50, after: str | None = None, **fields: Any) -> Page:
@@ -27,6 +28,19 @@ async def find(viewer: Viewer, *, limit: int = 50, after: str | None = None, **f
 
 async def one(viewer: Viewer, trace_id: str) -> Trace | None:
     return next(iter((await find(viewer, id=trace_id, limit=1)).traces), None)
+
+
+async def history(viewer: Viewer, user: str, capability: str | None) -> list[Trace]:
+    """For whoever is deciding on this user's call: their calls to that capability, even if no others."""
+    query = Query(tenant=viewer.caller.tenant, user=user, kind="call", capability=capability or "")
+    alike = await viewer.runtime.part(Search).find(query, hider=viewer.grant.hider)
+    latest = await find(viewer, user=user, kind="call")
+    found = {
+        trace.id: _without_workings(trace)
+        for page in (alike, latest)
+        for trace in [each for each in page.traces if "purpose" not in each.detail][:_MOST_RECALLED]
+    }
+    return sorted(found.values(), key=lambda trace: -trace.at)
 
 
 async def explain(viewer: Viewer, trace: Trace) -> Explanation:

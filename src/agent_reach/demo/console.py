@@ -1,6 +1,7 @@
 """The console, over a day at the help desk. The visitors are scripted; every trace is of a real call."""
 
 import math
+import signal
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -15,14 +16,23 @@ from agent_reach.demo.visits import LEFT_OPEN, MISSED, USUAL, Visit
 from agent_reach.gateway.app import create_app
 from agent_reach.gateway.serving import Server, listen
 from agent_reach.model.errors import ReachError
+from agent_reach.model.json import JsonObject
 from agent_reach.model.phrases import Language, Phrase
+from agent_reach.session import Session
 from agent_reach.stores.keys import KeyStore, Rights
 from agent_reach.testing.faults import Faults, InjectedFault, ServerError
 
-DAY_S = 86_400
-_STEP_S = 900
+_STEP_S, _STEPS = 900, 95
+_DAY_S = _STEPS * _STEP_S + 300
+"""A little short of a day, so that the overview's last 24 hours hold all of it."""
 _OUTAGES = {"products": range(57, 60), "billing": range(22, 23)}
-"""By backend, in steps of the day."""
+"""By backend, in steps."""
+_SCENES_AT = (0, 0, 12, 30, 38, 46, 68, 76, 88)
+"""The second says "yesterday", so it is played on the day for which the shop's data was made."""
+_REVISIONS: dict[int, tuple[JsonObject, Phrase]] = {
+    35: ({"cache_ttl_ms": 300_000}, Phrase("Cache quotes for longer", "延长运费报价的缓存时间")),
+    80: ({"cache_ttl_ms": 120_000, "timeout_ms": 1500}, Phrase("Keep quotes fresher", "让运费报价更及时")),
+}
 _USUAL_S = {"billing": 0.12, "products": 0.09, "stores": 0.05}
 _SELECTING = 0.2
 """The share of visits that begin by selecting tools, which costs more time than all the rest."""
@@ -43,20 +53,18 @@ _READY = Phrase(
 )
 
 
-class HastyClock(Clock):
-    """Real time, in which waits can be skipped."""
+class _HastyClock(Clock):
+    """Real time that starts in the past, and catches up by skipping waits."""
 
-    def __init__(self) -> None:
-        self._skipped_s = self._behind_s = 0.0
+    def __init__(self, behind_s: float) -> None:
+        self._behind_s = behind_s
+        self._skipped_s = 0.0
 
     def now(self) -> float:
         return time.time() - self._behind_s
 
     def monotonic(self) -> float:
         return time.monotonic() + self._skipped_s
-
-    def go_back(self, seconds: float) -> None:
-        self._behind_s = seconds
 
     def skip(self, seconds: float) -> None:
         """Never past the present."""
@@ -68,7 +76,7 @@ class HastyClock(Clock):
 class _Backend(Faults):
     """Takes about `usual_s` over each request, by the clock alone."""
 
-    def __init__(self, usual_s: float, clock: HastyClock, random: Random) -> None:
+    def __init__(self, usual_s: float, clock: _HastyClock, random: Random) -> None:
         super().__init__()
         self.failing = 0.0
         self._usual_s, self._clock, self._random = usual_s, clock, random
@@ -81,46 +89,52 @@ class _Backend(Faults):
 @dataclass(frozen=True, slots=True)
 class _Day:
     desk: Desk
-    clock: HastyClock
+    clock: _HastyClock
     random: Random
 
-    async def play(self, length_s: int) -> None:
-        shop, steps = self.desk.shop, length_s // _STEP_S
+    async def play(self) -> None:
+        shop, start, scenes = self.desk.shop, self.clock.now(), play(self.desk)
         backends = {name: _Backend(_USUAL_S.get(name, 0.07), self.clock, self.random) for name in shop.faults}
-        shop.faults |= backends
-        self.clock.go_back(length_s)
-        start = self.clock.now()
-        for step in range(steps):
+        for step in range(_STEPS):
+            for _ in range(_SCENES_AT.count(step)):
+                await anext(scenes, None)
+            shop.faults |= backends
             for name, backend in backends.items():
-                backend.failing = 0.8 if step in _OUTAGES.get(name, ()) else 0.01
-            visitors = round(10 - 4 * math.cos(math.tau * (step - 8) / 96) + self.random.uniform(-2, 2))
-            for number in range(visitors):
-                self.clock.skip(start + (step + number / visitors) * _STEP_S - self.clock.now())
-                await self._visit(self.random.choice(USUAL), selects=self.random.random() < _SELECTING)
-            if step % 8 == 0:
-                await self._visit(self.random.choice(MISSED))
-        self.clock.skip(length_s)
-        shop.faults |= {name: Faults() for name in backends}
+                backend.failing = 1 if step in _OUTAGES.get(name, ()) else 0.01
+            await self._serve(step, start + step * _STEP_S)
+            if step in _REVISIONS:
+                await self._revise(*_REVISIONS[step])
+        await self._leave_work()
 
-    async def leave_work(self) -> None:
-        """A breaker that is open, and something of each kind for the inbox and the history."""
-        async for _ in play(self.desk):
-            pass
-        reach, shop = self.desk.reach, self.desk.shop
-        shop.faults["stores"] = shop.faults["kb"] = Faults.always(ServerError(503))
-        for city in ("Xi'an", "Wuhan", "Xiamen"):
-            await self._visit(Visit(f"Any shop in {city}?", "附近有门店吗？", "store.find", {"city": city}))
+    async def _serve(self, step: int, start: float) -> None:
+        random = self.random
+        visitors = round(10 - 4 * math.cos(math.tau * (step - 8) / _STEPS) + random.uniform(-2, 2))
+        for number in range(visitors):
+            self.clock.skip(start + number / visitors * _STEP_S - self.clock.now())
+            await self._visit(random.choice(USUAL), selects=random.random() < _SELECTING)
+        if step % 8 == 0:
+            await self._session().select(random.choice(MISSED)(self.desk.language))
+
+    async def _revise(self, change: JsonObject, note: Phrase) -> None:
+        reach = self.desk.reach
+        manifest = reach.capabilities["logistics.quote"].manifest() | change
+        await reach.runtime.publisher.publish(manifest, author="ops", note=note(self.desk.language))
+
+    async def _leave_work(self) -> None:
+        """A breaker that is open, and something of each kind for the inbox."""
+        faults = self.desk.shop.faults
+        faults["stores"] = faults["kb"] = Faults.always(ServerError(503))
         for visit in LEFT_OPEN:
             await self._visit(visit)
-        shop.faults["kb"] = Faults()
-        quote = reach.capabilities["logistics.quote"].manifest()
-        for change, note in _REVISIONS:
-            quote |= change
-            await reach.runtime.publisher.publish(quote, author="ops", note=note(self.desk.language))
+            self.clock.skip(10)
+        self.clock.skip(_DAY_S)
+        faults |= {name: Faults() for name in faults if name != "stores"}
+
+    def _session(self, user: str | None = None) -> Session:
+        return self.desk.reach.session(user=user or f"u{self.random.randrange(3, 60)}", role="customer")
 
     async def _visit(self, visit: Visit, *, selects: bool = True) -> None:
-        user = visit.user or f"u{self.random.randrange(3, 60)}"
-        session = self.desk.reach.session(user=user, role="customer")
+        session = self._session(visit.user)
         words = Phrase(visit.en, visit.zh)(self.desk.language)
         if visit.capability is None:
             await session.route(words)
@@ -132,18 +146,12 @@ class _Day:
         await session.call(visit.capability, visit.arguments)
 
 
-_REVISIONS = (
-    ({"cache_ttl_ms": 300_000}, Phrase("Cache quotes for longer", "延长运费报价的缓存时间")),
-    ({"timeout_ms": 1500, "retries": 2}, Phrase("Give up sooner, and try again", "缩短超时并增加重试")),
-)
-
-
 @asynccontextmanager
 async def busy_desk(
-    language: Language, embedder: str | None, say: Callable[[str], None], *, length_s: int = DAY_S
+    language: Language, embedder: str | None, say: Callable[[str], None]
 ) -> AsyncIterator[Desk]:
     """With the default model if that can be had, since a first look must not depend on the network."""
-    clock = HastyClock()
+    clock = _HastyClock(_DAY_S)
     async with open_desk(language, clock=clock, embedder=embedder, routes=[_ROUTE]) as desk:
         try:
             await desk.reach.runtime.offers.selector.similar(desk.reach.runtime.catalogue())
@@ -153,12 +161,10 @@ async def busy_desk(
             say(_NO_MODEL(language, why=error))
         else:
             say(_PLAYING(language))
-            day = _Day(desk, clock, Random(7))
-            await day.play(length_s)
-            await day.leave_work()
+            await _Day(desk, clock, Random(7)).play()
             yield desk
             return
-    async with busy_desk(language, "lexical", say, length_s=length_s) as desk:
+    async with busy_desk(language, "lexical", say) as desk:
         yield desk
 
 
@@ -176,5 +182,9 @@ async def serve_console(
     with listen("127.0.0.1", port) as listening:
         async with busy_desk(language, embedder, say) as desk:
             link = f"http://127.0.0.1:{listening.getsockname()[1]}{await login_link(desk)}"
+            server = Server(create_app(desk.reach))
+            # uvicorn raises the signal again when it has stopped, which would cut the desk's closing short.
+            for each in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(each, server.handle_exit)
             say(_READY(language, link=link))
-            await Server(create_app(desk.reach)).serve([listening])
+            await server.serve([listening])

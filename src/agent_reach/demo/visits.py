@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from agent_reach.demo.sample import CUSTOMER, OTHER_CUSTOMER
 from agent_reach.model.json import JsonObject
+from agent_reach.model.phrases import Phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,7 @@ class Visit:
 
 
 _CUP, _KETTLE = {"order_no": "O-1024"}, {"order_no": "O-2048"}
+_CITIES = (("Wuhan", "武汉"), ("Xiamen", "厦门"), ("Dalian", "大连"))
 
 USUAL = (
     Visit("Where is my parcel?", "我的快递到哪了？", "logistics.track", _CUP, CUSTOMER),
@@ -35,14 +37,15 @@ USUAL = (
 )
 
 MISSED = (
-    Visit("Can I get it gift-wrapped?", "能帮我包装成礼物吗？"),
-    Visit("It has been stuck for three days", "三天了一动不动"),
-    Visit("Finance wants paperwork for this", "财务那边要个凭证"),
-    Visit("Do you take trade-ins?", "可以以旧换新吗？"),
-    Visit("Where is my parcel?", "我的快递到哪了？"),
+    Phrase("Can I get it gift-wrapped?", "能帮我包装成礼物吗？"),
+    Phrase("It has been stuck for three days", "三天了一动不动"),
+    Phrase("Finance wants paperwork for this", "财务那边要个凭证"),
+    Phrase("Do you take trade-ins?", "可以以旧换新吗？"),
 )
 
 LEFT_OPEN = (
+    *(Visit(f"Any shop in {en}?", f"{zh}有门店吗？", "store.find", {"city": en}) for en, zh in _CITIES),
+    Visit("Where is the parcel of order O-2048?", "订单 O-2048 的快递到哪了？", user=OTHER_CUSTOMER),
     Visit("How long is the warranty?", "保修多久？", "kb.search", {"topic": "warranty"}),
     Visit("Has my refund arrived?", "退的钱到账了吗？", "billing.statement", user=OTHER_CUSTOMER),
     Visit(

@@ -1,6 +1,7 @@
 """The capabilities, their routes, and what `reach check` says of them."""
 
 import asyncio
+import os
 from collections import defaultdict
 
 from fastapi import APIRouter, Query, Response
@@ -69,7 +70,7 @@ async def capability(viewer: Anyone, name: str) -> Response:
         roles=[role for role, permitted in report.roles.items() if name in permitted],
         # Only an operator may learn a backend's address.
         definition=viewer.principal.operator and runtime.registry.secrets.scrub_json(found.manifest()),
-        place=viewer.principal.operator and runtime.catalogue().places.get(name),
+        place=viewer.principal.operator and _place(runtime, name),
     )
 
 
@@ -85,6 +86,10 @@ async def checks(viewer: Operator) -> Response:
     for finding in report.lint:
         lint[finding.kind].append(finding)
     return await page(viewer, "checks", report=report, lint=lint, advice=ADVICE)
+
+
+def _place(runtime: Runtime, name: str) -> str:
+    return str(runtime.catalogue().places.get(name, "")).removeprefix(f"{runtime.config.root}{os.sep}")
 
 
 def _mentions(capability: Capability, words: list[str]) -> bool:

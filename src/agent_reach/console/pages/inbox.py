@@ -10,13 +10,11 @@ from agent_reach.console.rendering import page
 from agent_reach.console.viewer import NOT_FOUND, Anyone, Viewer
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Result
-from agent_reach.model.trace import Trace
 from agent_reach.stores.approvals import Approval
 
 router = APIRouter(prefix="/inbox")
 
 _MOST_LISTED = 200
-_MOST_RECALLED = 8
 _MAY_NOT_DECIDE = Phrase(
     "You may not decide this: it is your own request, or it is for another role. Nothing was done.",
     "你无权处理该事项：它是你本人的申请，或需由其他角色处理。未执行任何操作。",
@@ -52,6 +50,7 @@ async def item(viewer: Anyone, item_id: str) -> Response:
     write = next((each for each in writes if each.id in (item_id, result.id)), None)
     handoff = next((each for each in cases if each.id == item_id), None)
     subject = approval or write or handoff
+    history = await sight.history(viewer, subject.user, subject.capability) if subject else []
     return await page(
         viewer,
         "inbox_item",
@@ -63,7 +62,8 @@ async def item(viewer: Anyone, item_id: str) -> Response:
         handoff=handoff,
         result=result,
         capability=runtime.catalogue().capabilities.get(subject.capability or "") if subject else None,
-        history=await _history(viewer, subject.user, item_id) if subject else [],
+        origin=await sight.one(viewer, handoff.request if handoff else item_id),
+        history=[each for each in history if each.id != item_id],
         now=runtime.clock.now(),
     )
 
@@ -93,11 +93,6 @@ async def settle(viewer: Anyone, item_id: str, happened: Annotated[Literal["yes"
 async def close(viewer: Anyone, item_id: str, note: Note = "") -> Response:
     result = await viewer.runtime.inbox.close_handoff(viewer.session().scope, item_id, note)
     return _back(viewer, item_id, _allowed(result), "closed")
-
-
-async def _history(viewer: Viewer, user: str, item_id: str) -> list[Trace]:
-    calls = (await sight.find(viewer, user=user, kind="call")).traces
-    return [each for each in calls if "purpose" not in each.detail and each.id != item_id][:_MOST_RECALLED]
 
 
 def _may_approve(viewer: Viewer, approval: Approval) -> bool:

@@ -8,6 +8,7 @@ from agent_reach.console import browser, sight
 from agent_reach.console.browser import Stop
 from agent_reach.console.rendering import page
 from agent_reach.console.viewer import NOT_FOUND, Admin, Anyone
+from agent_reach.evaluation.cases import RegressionCases
 from agent_reach.model.phrases import Phrase
 from agent_reach.records.figures import Figures
 
@@ -45,8 +46,6 @@ async def teach(viewer: Admin, trace: Annotated[str, Form()], capability: Annota
         raise Stop(404, NOT_FOUND)
     if capability not in viewer.capabilities():
         raise Stop(400, _NO_SUCH_CAPABILITY)
-    from agent_reach.evaluation.cases import RegressionCases
-
     await runtime.part(RegressionCases).add(tenant, found.utterance, capability)
     # With their user, so that forgetting that user erases these words too.
     await runtime.examples.add(tenant, capability, found.utterance, user=found.user, reviewed=True)

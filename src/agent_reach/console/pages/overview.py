@@ -9,6 +9,7 @@ from agent_reach.console import browser
 from agent_reach.console.charts import chart
 from agent_reach.console.rendering import page
 from agent_reach.console.viewer import Anyone
+from agent_reach.model.capability import RESERVED_NAMES
 from agent_reach.records.figures import Figures
 from agent_reach.records.headline import Headline
 
@@ -31,7 +32,10 @@ async def overview(viewer: Anyone, period: Period = "24h") -> Response:
     def series(figure: Callable[[Headline], float | None]) -> list[tuple[float, float | None]]:
         return [(point.at, figure(point.figures)) for point in found.series]
 
-    health, used = viewer.health(), {each.name: each for each in found.capabilities}
+    health, used = (
+        viewer.health(),
+        {each.name: each for each in found.capabilities if each.name not in RESERVED_NAMES},
+    )
     ailing = [name for name, report in health.items() if not report.healthy]
     names = list(dict.fromkeys([*ailing, *(name for name, each in used.items() if each.slow), *used]))
     return await page(

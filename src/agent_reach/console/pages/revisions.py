@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import yaml
@@ -12,6 +13,7 @@ from agent_reach.console.browser import Stop
 from agent_reach.console.rendering import page
 from agent_reach.console.viewer import NOT_FOUND, Operator, Viewer
 from agent_reach.model.errors import ConfigError, Problem
+from agent_reach.model.json import JsonObject
 from agent_reach.registry.documents import parse_document
 from agent_reach.stores.published import Change, Revision
 
@@ -31,14 +33,11 @@ async def revisions(viewer: Operator, before: int | None = Query(None, ge=1, le=
 
 @router.get("/publish")
 async def editor(viewer: Operator, name: str = "") -> Response:
-    capability = viewer.capabilities().get(name)
-    if name and capability is None:
+    manifest = _served(viewer, name)
+    if name and manifest is None:
         raise Stop(404, NOT_FOUND)
-    text = ""
-    if capability:
-        manifest = viewer.runtime.registry.secrets.scrub_json(capability.manifest())
-        text = yaml.safe_dump(manifest, allow_unicode=True, sort_keys=False, width=120)
-    return await _editor(viewer, text)
+    text = manifest and yaml.safe_dump(manifest, allow_unicode=True, sort_keys=False, width=120)
+    return await _editor(viewer, text or "")
 
 
 @router.post("/publish")
@@ -53,10 +52,11 @@ async def publish(
     try:
         document = await asyncio.to_thread(parse_document, text, "manifest")
         if step == "check":
-            return await _editor(viewer, text, note, changes=await publisher.check(document))
+            changes = [_against_served(viewer, each) for each in await publisher.check(document)]
+            return await _editor(viewer, text, changes=changes)
         revision = await publisher.publish(document, author=viewer.caller.user, note=note, expect=expect)
     except ConfigError as error:
-        return await _editor(viewer, text, note, problems=error.problems)
+        return await _editor(viewer, text, problems=error.problems)
     return _to_history(viewer, revision, "published")
 
 
@@ -77,6 +77,18 @@ async def disable(viewer: Operator, name: Text) -> Response:
 @router.post("/enable")
 async def enable(viewer: Operator, name: Text) -> Response:
     return await _revise(viewer, viewer.runtime.publisher.enable(name, author=viewer.caller.user), "switched")
+
+
+def _served(viewer: Viewer, name: str) -> JsonObject | None:
+    capability = viewer.runtime.catalogue().capabilities.get(name)
+    return capability and viewer.runtime.registry.secrets.scrub_json(capability.manifest())
+
+
+def _against_served(viewer: Viewer, change: Change) -> Change:
+    """To the publisher, one that replaces a file's definition is wholly new."""
+    if change.kind != "capability" or change.before:
+        return change
+    return replace(change, before=_served(viewer, change.name))
 
 
 async def _revise(viewer: Viewer, revising: Awaitable[Revision], note: str) -> Response:
@@ -108,7 +120,6 @@ async def _history(
 async def _editor(
     viewer: Viewer,
     text: str,
-    note: str = "",
     *,
     changes: list[Change] | None = None,
     problems: tuple[Problem, ...] = (),
@@ -118,7 +129,6 @@ async def _editor(
         "publish",
         http_status=400 if problems else 200,
         text=text,
-        remark=note,
         changes=changes,
         problems=problems,
         expect=viewer.runtime.publisher.number,
