@@ -6,8 +6,6 @@ from agent_reach.arguments.shape import Shape
 from agent_reach.model.capability import Capability
 from agent_reach.model.json import dumps
 
-_IDENTITY_CONTEXT = {"tenant_id": "tenant", "user_id": "user"}
-
 
 class Signature:
     """Raises `UnusableSchema`."""
@@ -20,9 +18,7 @@ class Signature:
         self.takes_reason = confirmation is not None and confirmation.reason is not None
 
         context = dict.fromkeys((*capability.required_context, *capability.optional_context))
-        bind = {
-            name: _IDENTITY_CONTEXT[name] for name in context if name in _IDENTITY_CONTEXT
-        } | capability.bind
+        bind = capability.bindings
         bindings = [Binding.of(name, identity, shape) for name, identity in bind.items()]
         self.bindings = bindings
         self.late_bindings = [each for each in bindings if not each.listed or len(each.path) > 1]

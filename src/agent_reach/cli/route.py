@@ -39,7 +39,8 @@ def route(
 
     decision, conversation = common.run(config, work)
     if as_json:
-        return common.print_json(decision)
+        common.print_json(decision)
+        return
     rows: list[list[object]] = [
         [
             each.capability,

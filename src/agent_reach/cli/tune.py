@@ -45,7 +45,8 @@ def tune(
 
     found = common.run(config, work)
     if as_json:
-        return common.print_json(found)
+        common.print_json(found)
+        return
     typer.echo(f"{'Wrong answers':>{_WIDTH + 7}}  Threshold  Handoffs")
     for point in found["curve"]:
         wrong, handed_off = ("#" * round(point[key] * _WIDTH) for key in ("wrong", "handed_off"))

@@ -49,6 +49,29 @@ async def selection(talk: Conversation) -> None:
     )
 
 
+@scene("With no model, the router finds the order on the way", "不用模型，路由也能自己找到订单")
+async def routing(talk: Conversation) -> None:
+    talk.note("customer", "Where is the cup I bought yesterday?", "帮我看看昨天买的那个杯子现在到哪了")
+    decision = await talk.session.route(talk.lines[-1].text)
+    best = decision.candidates[0]
+    talk.note(
+        "reach",
+        "{action} {name}: match {match:.2f} × context {context:.2f} × health {health:.2f}. {found}",
+        "{action} {name}：匹配 {match:.2f} × 上下文 {context:.2f} × 健康 {health:.2f}。{found}",
+        action=decision.action,
+        name=best.capability,
+        match=best.match,
+        context=best.context,
+        health=best.health,
+        found=decision.question
+        or ", ".join(
+            f"{name} = {decision.arguments[name]} ({source})" for name, source in decision.sources.items()
+        ),
+    )
+    if decision.result:
+        talk.show(decision.result)
+
+
 @scene("An argument with one meaning is repaired", "含义唯一的参数自动修正")
 async def repair(talk: Conversation) -> None:
     found = await talk.call("order.search", placed_on=talk.words("yesterday", "昨天"))

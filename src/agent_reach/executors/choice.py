@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from agent_reach.ambient import CallingSession
 from agent_reach.call import Call
 from agent_reach.executors.base import Executor
-from agent_reach.executors.http.executor import HttpExecutor
 from agent_reach.executors.python import PythonExecutor, imported
 from agent_reach.executors.workers.pool import WorkerPool
 from agent_reach.model.catalogue import Catalogue, Handler
@@ -45,6 +44,8 @@ class Executors:
         if source and (executor := source.executor(capability)):
             return executor
         if capability.endpoint:
+            from agent_reach.executors.http.executor import HttpExecutor
+
             return HttpExecutor(capability, services.pool, services.keyring, services.config)
         raise Fault(FaultKind.MISCONFIGURED, "it has no handler, endpoint or executor", sent=False)
 

@@ -9,7 +9,7 @@ from agent_reach.model.expressions import Expression
 from agent_reach.model.frozen import Frozen, Many
 from agent_reach.model.http import RequestMap
 from agent_reach.model.jobs import JobSpec
-from agent_reach.model.json import JsonObject, digest
+from agent_reach.model.json import Json, JsonObject, digest
 from agent_reach.model.rates import RateText
 from agent_reach.model.rules import Confirmation, Ownership, Reconcile, Rule
 from agent_reach.model.shaping import ResultSpec
@@ -22,6 +22,8 @@ RESERVED_NAMES = frozenset({READ_RESULT, FIND_TOOLS, HUMAN_HANDOFF, LAST_GOOD})
 
 REASON = "approval_reason"
 """The argument in which a model states its reason, where an approval demands one."""
+
+_IDENTITY_CONTEXT = {"tenant_id": "tenant", "user_id": "user"}
 
 RiskLevel = Literal["low", "medium", "high"]
 
@@ -108,18 +110,42 @@ class Capability(Frozen):
         return digest(self.manifest())[:16]
 
     @cached_property
+    def bindings(self) -> dict[str, str]:
+        """`bind`, and the user and tenant where they are named as context."""
+        context = (*self.required_context, *self.optional_context)
+        return {name: _IDENTITY_CONTEXT[name] for name in context if name in _IDENTITY_CONTEXT} | self.bind
+
+    @cached_property
     def shown_parameters(self) -> JsonObject:
         """The schema that a model sees: no bound parameters, and a reason where one is demanded."""
-        demands_reason = self.confirmation is not None and self.confirmation.reason is not None
-        if not self.bind and not demands_reason:
-            return self.parameters
-        properties = {k: v for k, v in self.parameters.get("properties", {}).items() if k not in self.bind}
-        if demands_reason:
-            properties[REASON] = {"type": "string", "description": "Why this is needed, for the approver."}
-        shown = {key: value for key, value in self.parameters.items() if key != "required"}
-        required = [name for name in self.parameters.get("required", ()) if name not in self.bind]
-        return shown | {"properties": properties} | ({"required": required} if required else {})
+        shown = self.parameters
+        for name in self.bindings:
+            shown = _without(shown, [name] if name in shown.get("properties", ()) else name.split("."))
+        if self.confirmation is not None and self.confirmation.reason is not None:
+            reason = {"type": "string", "description": "Why this is needed, for the approver."}
+            shown = shown | {"properties": shown.get("properties", {}) | {REASON: reason}}
+        return shown
 
     def manifest(self) -> JsonObject:
         """The definition as JSON, which `Capability.model_validate` reads back."""
         return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+
+def _without(schema: Json, path: list[str]) -> Json:
+    """A copy that does not name the field at `path`, through lists and unions."""
+    if not isinstance(schema, dict):
+        return schema
+    name, rest, shown = path[0], path[1:], dict(schema)
+    for union in {"allOf", "anyOf", "oneOf"} & schema.keys():
+        shown[union] = [_without(each, path) for each in schema[union]]
+    if "items" in schema:
+        shown["items"] = _without(schema["items"], path)
+    if name in schema.get("properties", ()):
+        properties = shown["properties"] = dict(schema["properties"])
+        if rest:
+            properties[name] = _without(properties[name], rest)
+        else:
+            del properties[name]
+    if not rest and (required := [each for each in shown.pop("required", ()) if each != name]):
+        shown["required"] = required
+    return shown

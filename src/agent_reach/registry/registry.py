@@ -65,7 +65,7 @@ class Registry:
         return self.add(manifest | ({} if name is None else {"name": name}) | fields, handler)[0]
 
     def set_source(
-        self, name: str, manifests: Sequence[JsonObject], place: Place | None = None
+        self, name: str, manifests: Sequence[JsonObject]
     ) -> list[Problem]:
         """Replace all that a source offers. What cannot be taken is reported, and the rest load."""
         problems: list[Problem] = []

@@ -14,6 +14,7 @@ from agent_reach.model.json import JsonObject, digest, plain
 from agent_reach.routing import answers
 from agent_reach.routing.answers import Pending
 from agent_reach.routing.context import Providers, owner_key, readable
+from agent_reach.routing.descriptions import undescribed
 from agent_reach.routing.fields import fields_of
 from agent_reach.routing.paths import Paths
 
@@ -64,9 +65,25 @@ class Dialogue:
         return Request(text, await self.matches(scope, text, catalogue, paths))
 
     async def matches(self, scope: Scope, text: str, catalogue: Catalogue, paths: Paths) -> dict[str, float]:
-        ranking = await self._runtime.offers.rank(
-            catalogue, scope, text, _INTENTS, by_intent=True, without=paths.no_intents()
+        """Words that only say which thing is meant are for a prerequisite, and draw the match towards it."""
+
+        def has_prerequisites(intent: str) -> bool:
+            return any(catalogue.capabilities[name].requires for name in paths.primary(intent))
+
+        matches, threshold = (
+            await self._ranked(scope, text, catalogue, paths),
+            self._runtime.config.routing.threshold,
         )
+        if max(matches.values(), default=1) >= threshold or not any(map(has_prerequisites, matches)):
+            return matches
+        plainer = await asyncio.to_thread(undescribed, readable(text), self._runtime.part(Providers).now())
+        again = await self._ranked(scope, plainer, catalogue, paths) if plainer else {}
+        best = next(iter(again), "")
+        return again if has_prerequisites(best) and again[best] > max(matches.values()) else matches
+
+    async def _ranked(self, scope: Scope, text: str, catalogue: Catalogue, paths: Paths) -> dict[str, float]:
+        offers, without = self._runtime.offers, paths.no_intents()
+        ranking = await offers.rank(catalogue, scope, text, _INTENTS, by_intent=True, without=without)
         return {match.name: match.probability for match in ranking.matches}
 
     async def ask(self, scope: Scope, pending: Pending) -> None:

@@ -284,6 +284,8 @@ class Turn:
             "request": self.request.asked and hider.text(self.request.utterance),
             "chosen": self.request.chosen,
             "question": decision.question and hider.text(decision.question, decision.arguments),
+            "breaker_open": decision.capability
+            and self.runtime.health[decision.capability].report().breaker_open,
             "late_providers": self.known.late,
             "dry_run": not self.execute,
             "result": result and result.id,

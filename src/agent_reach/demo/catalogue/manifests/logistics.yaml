@@ -1,6 +1,6 @@
 - name: logistics.track
   description: 根据订单号查询包裹的物流轨迹，返回承运商、当前所在位置及预计送达日期。适用于已发货订单的运输状态查询。不用于售后或退款的处理进度。
-  examples: [我的快递到哪了, 包裹什么时候能送到, 查一下物流, where is my parcel, when will my package arrive]
+  examples: [我的快递到哪了, 包裹什么时候能送到, 查一下物流, 东西送到哪儿了, where is my parcel, when will my package arrive, where is it now]
   owner: logistics-team
   scenes: [after_sales]
   endpoint: http://127.0.0.1:8780/logistics/{order_no}

@@ -1,0 +1,43 @@
+"""Parting what a request wants from how it describes the thing: "the cup I bought yesterday"."""
+
+import re
+from datetime import datetime
+
+from agent_reach.arguments.dates import find_dates
+
+_ENGLISH = re.compile(
+    r"\b(?:the|that|those|my) (?:[\w-]+ ){1,3}?(?:that |which )?(?:I|we) (?:just |recently )?\w+", re.I
+)
+_CHINESE = re.compile(r"vuq*[va]?n+")
+"""Over parts of speech, one letter to a word: 买 的 那个 杯子."""
+
+
+def undescribed(text: str, now: datetime) -> str | None:
+    """The request with a plain word for the thing, or None if it describes none.
+
+    It blocks while the word segmenter loads.
+    """
+    span, word = (_chinese_span(text), "东西") if not text.isascii() else (None, "")
+    if span is None and (found := _ENGLISH.search(text)):
+        span, word = found.span(), "it"
+    if span is None:
+        return None
+    start, end = span
+    for date in find_dates(text, now, "past"):
+        if date.start <= end + 4 and date.end >= start:
+            start, end = min(start, date.start), max(end, date.end)
+    return text[:start] + word + text[end:]
+
+
+def _chinese_span(text: str) -> tuple[int, int] | None:
+    import rjieba
+
+    tagged = rjieba.tag(text)
+    kinds = "".join(
+        "u" if word == "的" else "q" if kind in ("r", "m") else kind[0].replace("u", "x")
+        for word, kind in tagged
+    )
+    if (found := _CHINESE.search(kinds)) is None:
+        return None
+    start, end = (sum(len(word) for word, _ in tagged[:index]) for index in found.span())
+    return start, end

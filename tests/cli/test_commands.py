@@ -1,0 +1,70 @@
+import json
+import sqlite3
+
+import pytest
+
+from tests.support.command import reach_command
+
+
+def test_find_gives_its_reasons(reach):
+    shown = reach("find", "where is my parcel", check=0).stdout
+    assert shown.startswith("1. parcel.track")
+    assert "parcel" in shown.splitlines()[1]
+    assert (
+        json.loads(reach("find", "退款", "--export", "openai", check=0).stdout)[0]["function"]["name"]
+        == "order__refund"
+    )
+
+
+def test_call_takes_json_or_pairs_and_exits_by_outcome(reach):
+    expected = {"order_no": "O-1", "count": 7311223344556677889}
+    for arguments in ([json.dumps(expected)], ["order_no=O-1", "count=7311223344556677889"]):
+        assert (
+            json.loads(reach("call", "parcel.track", *arguments, "--json", check=0).stdout)["data"]
+            == expected
+        )
+    assert "order_no" in reach("call", "parcel.track", check=1).stdout
+    assert "auth_denied" in reach("call", "parcel.track", "--role", "nobody", check=1).stderr
+
+
+@pytest.mark.parametrize("output", [{}, {"PYTHONIOENCODING": "gbk"}])
+def test_text_is_intact_under_any_locale(reach, folder, output):
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"} | output
+    reach("call", "order.refund", "why=退款 ✓", env=env, check=0)
+    assert "申请订单退款 ✓" in reach("find", "我要退款", "--export", "mcp", env=env, check=0).stdout
+    with sqlite3.connect(folder / ".reach/state.db") as state:
+        assert "退款 ✓" in state.execute("select detail from reach_traces").fetchone()[0]
+
+
+def test_check_lints_and_fails_only_for_errors(reach, folder):
+    found = json.loads(reach("check", "--json", check=0).stdout)
+    assert {each["kind"] for each in found["lint"]} >= {"short", "when_not", "owner"}
+    assert "parcel.track" in reach("check", "--strict", check=1).stdout
+    (folder / "reach.yaml").write_text("role: {}")
+    assert "reach.yaml:1: `role` is not a known key. Did you mean `roles`?" in reach("check", check=1).stdout
+
+
+def test_a_missing_configuration_says_how_to_get_one(tmp_path):
+    assert "reach init" in reach_command("find", "x", cwd=tmp_path, check=1).stderr
+
+
+def test_route_asks_and_the_next_command_answers(reach):
+    assert (
+        "clarify: missing_context" in reach("route", "where is my parcel", "--session", "c1", check=0).stdout
+    )
+    answered = json.loads(reach("route", "O-7", "--session", "c1", "--json", check=0).stdout)
+    assert answered["result"]["data"] == {"order_no": "O-7"}
+
+
+def test_eval_fails_on_what_a_change_broke(reach, folder):
+    (folder / "cases.csv").write_text(
+        "query,gold\nwhere is my parcel,parcel.track\n我要退款,order.refund\nzzz,\n", "utf-8"
+    )
+    assert "3 cases, accuracy 100.0%" in reach("eval", "cases.csv", "--save", "base.json", check=0).stdout
+    assert "Recommended" in reach("tune", "cases.csv", check=0).stdout
+    config = (folder / "reach.yaml").read_text("utf-8-sig")
+    changed = config.replace("where is my parcel, ", "").replace("I want my money back", "where is my parcel")
+    (folder / "reach.yaml").write_text(changed, "utf-8")
+    found = json.loads(reach("eval", "cases.csv", "--baseline", "base.json", "--json", check=1).stdout)
+    assert [each["query"] for each in found["broken"]] == ["where is my parcel"]
+    assert found["confused"] == [{"expected": "parcel.track", "got": "order.refund", "count": 1}]

@@ -1,0 +1,56 @@
+from tests.support.backend import add
+
+SLANG = "zorblat the frumple"
+
+
+async def use(reach, user, utterance, name, tenant="t1"):
+    session = reach.session(user, tenant, allow=["*"])
+    session.turn(utterance)
+    return await session.learn(await session.call(name))
+
+
+async def choice(reach, tenant="t1"):
+    decision = await reach.session("u9", tenant, allow=["*"]).route(SLANG, execute=False)
+    return decision.capability if decision.action == "execute" else None
+
+
+async def test_confirmed_uses_teach_one_tenant_and_one_user_cannot_alone(shop, make_reach):
+    reach = shop.reach
+    for _ in range(3):
+        await use(reach, "u1", SLANG, "aftersales.progress")
+    assert await choice(reach) is None
+    await use(reach, "u2", "please zorblat my frumple", "aftersales.progress")
+    assert (await choice(reach), await choice(reach, "t2")) == ("aftersales.progress", None)
+
+    restarted = await make_reach()
+    add(restarted, "aftersales.progress")
+    add(restarted, "other")
+    assert await choice(restarted) == "aftersales.progress"
+    await reach.session("u1", "t1").forget()
+    assert await choice(reach) is None
+
+
+async def test_a_review_lets_one_users_example_count(shop):
+    await use(shop.reach, "u1", SLANG, "aftersales.progress")
+    [example] = await shop.reach.runtime.examples.all("t1")
+    await shop.reach.runtime.examples.accept("t1", {example.id})
+    assert await choice(shop.reach) == "aftersales.progress"
+
+
+async def test_guesses_failures_and_others_results_are_no_evidence(shop, session):
+    result = (await session.route("售后单审核了吗")).result
+    assert not await shop.reach.session("u2", "t1", allow=["*"]).learn(result)
+    shop.down.add("aftersales.progress")
+    assert not await use(shop.reach, "u1", SLANG, "aftersales.progress")
+    assert await shop.reach.runtime.examples.all("t1") == []
+
+
+async def test_a_busy_user_neither_crowds_out_nor_outweighs_the_rest(make_reach):
+    reach = await make_reach(routing={"learned_limit": 4})
+    add(reach, "look")
+    await use(reach, "u1", "first", "look")
+    for number in range(8):
+        await use(reach, "u2", f"flood {number}", "look")
+    examples = await reach.runtime.examples.all("t1")
+    assert [each.text for each in examples] == ["first", "flood 5", "flood 6", "flood 7"]
+    assert reach.runtime.examples.in_use(examples) == {"look": ["first", "flood 7"]}
