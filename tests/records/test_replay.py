@@ -155,6 +155,15 @@ async def test_the_command_keeps_long_ids_and_can_fail_a_build(reach, session, c
     assert (checked.exit_code, json.loads(checked.stdout)[0]["then"]["arguments"]) == (1, {"id": LONG_ID})
 
 
+async def test_a_route_names_an_open_breaker(reach, session):
+    add(reach, "order.track", Backend(then=down), examples=[PARCEL], retries=0)
+    while reach.runtime.health["order.track"].score:
+        await session.call("order.track")
+    decision = await session.route(PARCEL)
+    explanation = await reach.runtime.part(Causes).explain(decision.trace_id, tenant="t1")
+    assert (explanation.trace.kind, explanation.cause) == ("route", "breaker_open")
+
+
 async def test_routed_requests_are_explained_and_counted(reach, session):
     add_shop(reach, parameters=NEEDS_NO)
     causes, figures = reach.runtime.part(Causes), reach.runtime.part(Figures)

@@ -15,7 +15,7 @@ from agent_reach.resilience.fallbacks import alternatives
 _FAR_BELOW = 0.25
 """Of the best match's probability."""
 _MOST_TURNS = 10_000
-_MOST_SUSPECTS = 50
+_MOST_SUSPECTS = 20
 _MOST_AWAITED = 2
 
 
@@ -24,6 +24,7 @@ class Turn:
     """What a user said, the tools offered for it, and the calls that followed."""
 
     offer: Trace
+    ranked: list[str] = field(default_factory=list)
     suspects: list[Trace] = field(default_factory=list)
     on_course: bool = False
     """The best match was called, or the model searched further, so its other calls were steps on the way."""
@@ -34,7 +35,7 @@ class Turn:
 
     def judge(self, call: Trace, catalogue: Catalogue) -> list[Trace]:
         """Mark a wrong choice. Returns the earlier traces that this call shows not to have been wrong."""
-        name, ranked, matches = call.capability or "", ranked_offer(self.offer), self.offer.detail["matches"]
+        name, ranked, matches = call.capability or "", self.ranked, self.offer.detail["matches"]
         if not ranked or (name in RESERVED_NAMES and name != FIND_TOOLS):
             return []
         best, rank = ranked[0], ranked.index(name) + 1 if name in ranked else None
@@ -67,9 +68,9 @@ class Turn:
         return acquitted
 
     def followed_by(self, offer: Trace) -> "Turn":
-        best = () if self.served else ranked_offer(self.offer)[:1]
+        best = () if self.served else self.ranked[:1]
         clear = [name for name in best if self.offer.detail["matches"].get(name, 0) >= WEAK_MATCH]
-        return Turn(offer, self.suspects, awaited=(*self.awaited, *clear)[-_MOST_AWAITED:])
+        return Turn(offer, suspects=self.suspects, awaited=(*self.awaited, *clear)[-_MOST_AWAITED:])
 
 
 def ranked_offer(offer: Trace) -> list[str]:
@@ -94,7 +95,7 @@ class Choices:
             turn = Turn(trace)
         elif turn.offer.utterance != trace.utterance:
             turn = turn.followed_by(trace)
-        turn.offer = trace
+        turn.offer, turn.ranked = trace, ranked_offer(trace)
         self._turns[key] = turn
         if len(self._turns) > _MOST_TURNS:
             self._turns.popitem(last=False)
