@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from agent_reach.arguments.stage import ArgumentsStage
 from agent_reach.background import Background
@@ -19,7 +19,7 @@ from agent_reach.inbox import Inbox
 from agent_reach.jobs.stage import Jobs
 from agent_reach.model.capability import FIND_TOOLS, READ_RESULT
 from agent_reach.model.catalogue import Catalogue, Handler
-from agent_reach.model.errors import Place, Problem
+from agent_reach.model.errors import Problem
 from agent_reach.model.json import JsonObject
 from agent_reach.nested import NestedSession
 from agent_reach.notices.outbox import Outbox
@@ -120,7 +120,8 @@ class Runtime:
         # Closed in reverse: whatever may still write goes before the records, and they before the state.
         parts = (self.database, self.recorder, self.pool, self.keyring, self.outbox, self.offers.selector)
         backends = (self.executors, *self.sources.values(), self.attempts, self.jobs, self.decisions)
-        for part in (self._sharing, *parts, *backends, self._serving, self.background):
+        closing: tuple[Any, ...] = (self._sharing, *parts, *backends, self._serving, self.background)
+        for part in closing:
             self._closing.push_async_callback(part.aclose)
         try:
             await self.database.open()
@@ -240,7 +241,7 @@ class Runtime:
         await forget_closed(self.database, self.config, self.clock.now())
 
     def _publish(self, name: str, manifests: Sequence[JsonObject], problems: Sequence[Problem] = ()) -> None:
-        refused = self.registry.set_source(name, manifests, Place(f"sources.{name}"))
+        refused = self.registry.set_source(name, manifests)
         self.source_problems[name] = [*problems, *refused]
 
     def _session_of(self, call: Call) -> NestedSession:

@@ -1,6 +1,7 @@
 """From manifests to entries, and from entries to a registry. All of it runs on a thread, on a fork."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from agent_reach.model.capability import Capability
 from agent_reach.model.errors import ConfigError, Place, Problem
@@ -93,7 +94,7 @@ def _set(registry: Registry, entries: Entries) -> None:
 
 
 def _parts(manifests: object) -> list[tuple[object, Origin]]:
-    given = manifests if isinstance(manifests, list) else [manifests]
+    given: list[Any] = manifests if isinstance(manifests, list) else [manifests]
     if all(isinstance(each, Document) for each in given):
         return [(each.data, Origin(each)) for each in given]
     try:

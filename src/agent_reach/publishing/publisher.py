@@ -111,7 +111,8 @@ class Publisher:
     def watch(self) -> None:
         """Load `reach.yaml` and its manifests again whenever they change, until the `Reach` is closed."""
         registry = self._serving.registry
-        if registry.files()[len(registry.config.manifests) :]:  # One that was built in Python has no file.
+        # One that was configured in Python has no file besides its manifests, and cannot be read again.
+        if len(registry.files()) > len(registry.config.manifests):
             self._background.every(_LOOK_S, Watch(registry.files, self._serving.reload, self._clock).tick)
 
     async def _revise(

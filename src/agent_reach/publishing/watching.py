@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from time import thread_time
 
+import psutil
+
 from agent_reach.clock import Clock
 from agent_reach.registry.manifests import files_under
 
@@ -21,12 +23,15 @@ class Watch:
         self._paths = paths
         self._changed = changed
         self._clock = clock
-        # Nothing counts as loaded at first, because a file may have changed since the start-up read it.
-        self._loaded: _Stamps = {}
+        self._loaded: _Stamps | None = None
         self._seen: _Stamps = {}
 
     async def tick(self) -> None:
         stamps, cost_s = await asyncio.to_thread(_look, self._paths())
+        if self._loaded is None:
+            # One that has changed since this process began may have done so after the start-up read it.
+            began_ns = psutil.Process().create_time() * 1e9
+            self._loaded = {file: stamp for file, stamp in stamps.items() if max(stamp[2:]) < began_ns}
         # Only files that have held still since the last look, or half of a save would be loaded.
         settled, self._seen = stamps == self._seen, stamps
         if settled and stamps != self._loaded:

@@ -62,7 +62,7 @@ class Cache:
             finally:
                 names: Iterable[str | None] = _EVERYTHING
                 if changes is not None:
-                    names = filter(changes, call.catalogue.derived(_cached_names))
+                    names = (name for name in call.catalogue.derived(_cached_names) if changes(name))
                 dropped = self._copies.drop(call.caller.tenant, names)
             # Before the answer, because the caller's next read may go to another process.
             if dropped is not None:

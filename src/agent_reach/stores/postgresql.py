@@ -58,14 +58,19 @@ class PostgreSql:
 
     def connect(self) -> psycopg.Connection[Any]:
         """A connection outside the pool."""
-        options = _CONNECTION | self.engine.dialect.create_connect_args(self.engine.url)[1]
-        return psycopg.connect(**options, autocommit=True)  # type: ignore[arg-type]
+        options: dict[str, Any] = {
+            **_CONNECTION,
+            **self.engine.dialect.create_connect_args(self.engine.url)[1],
+        }
+        return psycopg.connect(**options, autocommit=True)
 
     def read(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._readers.submit(self._transact, self._reading.connect, work, None))
 
     def write(self, work: Callable[[Connection], T], lock: str | None) -> asyncio.Future[T]:
-        start = partial(self._writers.submit, self._transact, self.engine.connect, work, lock)
+        def start() -> Future[T]:
+            return self._writers.submit(self._transact, self.engine.connect, work, lock)
+
         earlier = None if lock is None else self._last.get(lock)
         writing = asyncio.ensure_future(_after(earlier, start)) if earlier else asyncio.wrap_future(start())
         self._writing.add(writing)

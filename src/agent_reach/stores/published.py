@@ -53,7 +53,8 @@ class Revision:
 
     @classmethod
     def of(cls, row: Row[Any]) -> "Revision":
-        return cls(**row._asdict() | {"changes": tuple(Change(**each) for each in loads(row.changes))})
+        changes = tuple(Change(**each) for each in loads(row.changes))
+        return cls(row.number, row.at, row.author, row.action, row.note, changes)
 
     def diff(self) -> str:
         return "".join(change.diff() for change in self.changes)
