@@ -105,6 +105,18 @@ async def test_select_offers_only_what_the_caller_may_use(gateway, key):
     assert (hidden.status, hidden.text) == (missing.status, missing.text)
 
 
+async def test_read_result_is_offered_once_a_session_needs_it(gateway, key):
+    add(gateway.reach, "order.list", Backend(then=list(range(5000))))
+
+    async def last_offered():
+        found = await gateway.post("/v1/select", key, utterance="order list", session="s1", format="mcp")
+        return found.json["tools"][-1]["name"]
+
+    assert await last_offered() == "order__list"
+    await gateway.call(key, "order.list", session="s1")
+    assert await last_offered() == "read_result"
+
+
 async def test_a_routed_write_runs_once_when_it_is_confirmed(gateway, key):
     backend = add_write(gateway.reach, "order.cancel", examples=["cancel my subscription"], repeatable=True)
     decision = (await gateway.post("/v1/route", key, utterance="cancel my subscription")).json
@@ -218,6 +230,17 @@ async def test_the_callers_credential_never_goes_upstream(make_gateway):
     stored = b"".join(path.read_bytes() for path in gateway.reach.config.root.glob(".reach/state.db*"))
     for secret in (key, token):
         assert secret not in "".join([*said, traces.text]) and secret.encode() not in stored
+
+
+async def test_metrics_give_counts_to_an_operator_and_only_health_to_others(gateway, key):
+    operator = await gateway.key("o1", "supervisor", admin=True)
+    for name in ("order.get", "staff.get"):
+        add(gateway.reach, name)
+        await gateway.call(operator, name)
+    assert 'reach_calls_total{capability="staff.get"' in (await gateway.get("/metrics", operator)).text
+    seen = (await gateway.get("/metrics", key)).text
+    assert 'reach_health_score{capability="order.get"}' in seen
+    assert "staff" not in seen and "reach_calls" not in seen
 
 
 async def test_the_openapi_page_needs_no_other_site(gateway):

@@ -109,6 +109,26 @@ async def test_sigterm_lets_a_write_finish_and_ends_the_streams(reach, config):
         assert "Traceback" not in served.log.read_text(encoding="utf-8")
 
 
+async def test_two_workers_share_a_port_and_drain_together(reach, config, redis_server):
+    settings = f"redis: {redis_server.url}\ngateway: {{drain_delay_ms: 2000}}"
+    config.write_text(CONFIG + settings, encoding="utf-8")
+    key = (
+        await asyncio.to_thread(reach, "keys", "create", "--user", "u1", "--role", "customer")
+    ).stdout.strip()
+    with serve_process(config, "--workers", "2") as served:
+        async with connect(served.url) as client, mcp_client(served.url, key, mode="legacy") as older:
+            assert (await older.call_tool("echo", {"text": "hi"})).content[0].text == "hi"
+            served.process.terminate()
+
+            async def draining():
+                return (await client.get("/readyz")).status == 503
+
+            await until(draining)
+            assert (await client.call(key, "echo", {"text": "still"}))["data"] == "still"
+            await asyncio.to_thread(served.process.wait, 20)
+        assert "Traceback" not in served.log.read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_the_snippet_starts_a_stdio_server_from_any_folder(reach, config, mode):
     entry = json.loads(reach("serve", "--snippet").stdout)["mcpServers"]["reach"]

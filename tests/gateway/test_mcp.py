@@ -178,6 +178,25 @@ async def test_nobody_is_asked_for_an_approval_that_is_not_theirs_to_give(gatewa
         assert fields_of(followed)["approved_by"] == "s1"
 
 
+@pytest.mark.parametrize("version", ["2024-11-05", "2025-03-26", "2025-06-18"])
+async def test_older_revisions_are_spoken(gateway, key, version):
+    add(gateway.reach, "order.get")
+    hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    opened = await gateway.post("/mcp", key, jsonrpc="2.0", id=0, method="initialize", params=hello)
+    assert opened.json["result"]["protocolVersion"] == version
+    headers = {"MCP-Protocol-Version": version} if version >= "2025-06-18" else None
+
+    async def call(params):
+        sent = {"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": params}
+        return (await gateway.post("/mcp", key, headers=headers, **sent)).json
+
+    assert (await call({"name": "order__get"}))["result"]["content"] == [
+        {"type": "text", "text": '{"ok":true}'}
+    ]
+    for wrong in ({"name": 5}, {"name": "order__get", "_meta": {"reach/session": "\n"}}):
+        assert (await call(wrong))["error"]["code"] == -32602
+
+
 async def test_an_answer_may_arrive_at_another_gateway(gateway, key, make_reach):
     backend = add_write(gateway.reach, "refund.create", requires_confirmation=OWN)
     hello = {"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}}
@@ -211,7 +230,7 @@ async def test_clients_are_told_when_their_list_changes(gateway, key):
         mcp_client(gateway.url, await gateway.key("g", "guest"), **noting("guest")),
     ):
         assert older.server_capabilities.tools.list_changed
-        await until(lambda: len(gateway.app.mcp._server.changes._followers) == 3)
+        await until(lambda: len(gateway.app.mcp_server.endpoint._server.changes._followers) == 3)
         add(gateway.reach, "order.new")
         await asyncio.wait_for(anext(aiter(events)), 5)
         await until(lambda: told["customer"])

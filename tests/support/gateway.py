@@ -16,6 +16,7 @@ from agent_reach.gateway.app import create_app
 from agent_reach.gateway.serving import Server, listen
 from agent_reach.model.json import loads
 from agent_reach.stores.keys import KeyStore, Rights
+from tests.support.command import reach_command
 
 REACH = [sys.executable, "-m", "agent_reach"]
 
@@ -108,15 +109,9 @@ class Process:
     log: Path
 
 
-def reach_command(*arguments, **options):
-    return subprocess.run([*REACH, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
-
-
 def create_key(config, *options):
     """Through `reach keys create`."""
-    done = reach_command("keys", "create", "--config", config, *options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+    return reach_command("keys", "create", "--config", config, *options, cwd=None, check=0).stdout.strip()
 
 
 @contextmanager
@@ -149,6 +144,7 @@ async def mcp_client(url, key, *, headers=None, **options):
     from mcp.client.streamable_http import streamable_http_client
 
     sent = bearer(key) | (headers or {})
+    # There is no TLS here, and loading the certificates would take longer than a test does.
     async with (
         httpx2.AsyncClient(headers=sent, timeout=60, trust_env=False, verify=False) as http,
         Client(streamable_http_client(f"{url}/mcp", http_client=http), **options) as client,

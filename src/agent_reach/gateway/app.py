@@ -1,8 +1,10 @@
 """The gateway as an ASGI application."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from http import HTTPStatus
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -12,13 +14,12 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agent_reach.console.app import mount
 from agent_reach.gateway import docs, operations
 from agent_reach.gateway.api import administration, calls, catalogue, conversations, inbox
 from agent_reach.gateway.auth import Authenticator
 from agent_reach.gateway.door import Direct, Door
 from agent_reach.gateway.errors import Rejected, rejection
-from agent_reach.gateway.mcp.http import McpEndpoint
+from agent_reach.gateway.mcp.on_demand import OnDemand
 from agent_reach.gateway.sessions import Sessions
 from agent_reach.gateway.wire import invalid, refusal
 from agent_reach.model.errors import ReachError
@@ -51,11 +52,11 @@ class Gateway(FastAPI):
         self.reach = reach
         self.authenticator = Authenticator(reach)
         self.sessions = Sessions(reach)
-        self.draining = False
-        self.mcp = McpEndpoint(reach, self.sessions)
+        self.draining = self._has_console = False
+        self.mcp_server = OnDemand(reach, self.sessions)
         direct: dict[str, Direct] = {"/v1/call": calls.DirectCall(self.sessions)}
-        direct |= {"/mcp": self.mcp, "/mcp/": self.mcp}
-        self._door: ASGIApp = Door(reach, self.authenticator, direct, super().__call__)
+        direct |= {"/mcp": self.mcp_server, "/mcp/": self.mcp_server}
+        self._door: ASGIApp = Door(reach, self.authenticator, direct, self._routed)
         if origins := reach.config.gateway.allowed_origins:
             exposed = ("mcp-session-id", "retry-after", "www-authenticate")
             self._door = CORSMiddleware(self._door, origins, ["*"], ["*"], expose_headers=exposed)
@@ -63,10 +64,19 @@ class Gateway(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._door(scope, receive, send)
 
+    async def _routed(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._has_console and scope.get("path", "").startswith("/console"):
+            # Loaded for its first visitor, since many gateways of a cluster never have one.
+            console = await asyncio.to_thread(import_module, "agent_reach.console.app")
+            if not self._has_console:
+                console.mount(self, self.reach, self.authenticator)
+                self._has_console = True
+        await super().__call__(scope, receive, send)
+
     def drain(self) -> None:
         """Say that it is not ready, and end the streams that would hold up a shutdown."""
         self.draining = True
-        self.mcp.end_streams()
+        self.mcp_server.end_streams()
 
     def openapi(self) -> dict[str, Any]:
         # The door authenticates, so FastAPI cannot know of it.
@@ -81,13 +91,12 @@ def create_app(reach: Reach) -> Gateway:
     app = Gateway(reach)
     for module in (calls, conversations, inbox, catalogue, administration, operations, docs):
         app.include_router(module.router)
-    mount(app, reach, app.authenticator)
     return app
 
 
 @asynccontextmanager
 async def _lifespan(app: Gateway) -> AsyncIterator[None]:
-    async with app.reach, app.mcp.running():
+    async with app.reach, aclosing(app.mcp_server):
         app.reach.runtime.publisher.watch()
         yield
 

@@ -18,6 +18,7 @@ _PATIENCE_S = 0.5
 """How long a known credential waits for its recheck, so that a hung database stalls no read."""
 _OUTAGE_GRACE_S = 3600
 _MOST_KNOWN = 20_000
+_MOST_CHECKS = 1024
 _LONGEST = 16_384
 _INVALID = "The credential is unknown, revoked or expired. Get a key with `reach keys create`."
 
@@ -58,6 +59,8 @@ class Authenticator:
         clock = self._reach.runtime.clock
         now = clock.monotonic()
         if digest not in self._checks:
+            if known is None and len(self._checks) >= _MOST_CHECKS:
+                raise unavailable("Too many new credentials are being checked.")
             task = asyncio.create_task(self._check(credential, digest))
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._checks[digest] = (now, task)

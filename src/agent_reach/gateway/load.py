@@ -9,6 +9,8 @@ from agent_reach.gateway.errors import Rejected, unavailable
 
 _BODIES_HELD = 32
 """Memory is bounded at this many bodies of the largest size."""
+_SMALL = 65_536
+"""Bodies up to this size are bounded by their number, so large ones never crowd them out."""
 _CLOSE = {"connection": "close"}
 
 
@@ -70,7 +72,7 @@ class Bodies:
             self._held += len(chunk)
             if size > self._largest:
                 raise self._too_large()
-            if self._held > self._largest * _BODIES_HELD:
+            if size > _SMALL and self._held > self._largest * _BODIES_HELD:
                 raise unavailable("The gateway holds too many large requests, and nothing was done.")
             if not message.get("more_body"):
                 return

@@ -1,6 +1,7 @@
 """Running the gateway on uvicorn, in one process or several."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -86,6 +87,7 @@ def _serve_alone(reach: Reach, listening: socket.socket, started: Callable[[], N
             # uvicorn raises the signal again when it has drained, which would end the process unflushed.
             for each in _STOP_SIGNALS:
                 signal.signal(each, server.handle_exit)
+            _collect_less()
             started()
             await server.serve([listening])
 
@@ -109,7 +111,15 @@ def _worker(path: Path) -> Gateway:
 
     for each in _STOP_SIGNALS:
         signal.signal(each, partial(drain_first, signal.getsignal(each)))
+    _collect_less()
     return app
+
+
+def _collect_less() -> None:
+    """What start-up built stays for good, and a request's objects are freed by their reference counts."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def _settings(app: Any, config: GatewayConfig, *, workers: int = 1) -> uvicorn.Config:

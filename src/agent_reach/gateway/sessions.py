@@ -37,6 +37,7 @@ class Sessions:
             return self.fresh(principal)
         kept = await self._load(_key(principal.caller, session_id))
         session = principal.session(self._reach, id=session_id, **{name: kept.get(name) for name in _OPTIONS})
+        session._has_handle = "shortened" in kept
         if "turn" in kept:
             session.turn(kept["utterance"])
             session.scope = replace(session.scope, turn=kept["turn"])
@@ -52,13 +53,11 @@ class Sessions:
 
     async def keep_turn(self, session: Session) -> None:
         """After the user has spoken, so that the calls which follow belong to those words."""
-        scope = session.scope
-        if scope.named:
-            key = _key(scope.caller, session.id)
-            with suppress(StateUnavailable):
-                kept = await self._load(key)
-                if kept.get("turn") != scope.turn:
-                    await self._store(key, kept | {"turn": scope.turn, "utterance": scope.utterance})
+        await self._keep(session, {"turn": session.scope.turn, "utterance": session.scope.utterance})
+
+    async def keep_shortened(self, session: Session) -> None:
+        """After a result was shortened, so that `select` offers `read_result` from now on."""
+        await self._keep(session, {"shortened": True})
 
     async def propose(self, session: Session, decision: Decision) -> None:
         """A decision is kept here, and never taken back from a client, because parts of it steer the call."""
@@ -76,6 +75,14 @@ class Sessions:
         owner = _owner(caller)
         await self._reach.runtime.values.delete_all(_KIND, owner)
         self._remembered = {key: kept for key, kept in self._remembered.items() if not key.startswith(owner)}
+
+    async def _keep(self, session: Session, facts: JsonObject) -> None:
+        if session.scope.named:
+            key = _key(session.caller, session.id)
+            with suppress(StateUnavailable):
+                kept = await self._load(key)
+                if kept | facts != kept:
+                    await self._store(key, kept | facts)
 
     async def _load(self, key: str) -> JsonObject:
         runtime = self._reach.runtime

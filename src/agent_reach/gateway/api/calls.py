@@ -56,7 +56,10 @@ class DirectCall:
 
 async def _call(request: CallRequest, principal: Principal, sessions: Sessions) -> Result:
     session = await sessions.resume(principal, request.session)
-    return await session.call(request.name, request.arguments, request.call_id, request.deadline_ms)
+    result = await session.call(request.name, request.arguments, request.call_id, request.deadline_ms)
+    if result.handle:
+        await sessions.keep_shortened(session)
+    return result
 
 
 @router.post("/call", response_model=Result)
@@ -70,7 +73,10 @@ async def batch(request: BatchRequest, principal: Anyone, sessions: TheSessions)
     """Make several calls under one deadline. Reads run together, and writes in order."""
     session = await sessions.resume(principal, request.session)
     calls = [(each.name, each.arguments, each.call_id) for each in request.calls]
-    return Exact(await session.batch(calls, request.deadline_ms))
+    results = await session.batch(calls, request.deadline_ms)
+    if any(each.handle for each in results):
+        await sessions.keep_shortened(session)
+    return Exact(results)
 
 
 @router.get("/results/{id}", response_model=Result)

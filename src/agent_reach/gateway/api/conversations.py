@@ -1,7 +1,7 @@
 """Sessions, and choosing a capability for what the user said."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Body as BodyOf
 from fastapi import Path, Response
@@ -21,7 +21,6 @@ from agent_reach.routing.evaluator import evaluate as evaluated
 
 router = common.router("Conversations")
 
-Format = Literal[tuple(FORMATS)]  # type: ignore[valid-type]
 SessionId = Annotated[str, Path(max_length=512)]
 
 _LARGEST_CONTEXT = 16_384
@@ -45,7 +44,7 @@ class SelectRequest(Turn):
     session: Id | None = None
     limit: Annotated[int, Field(ge=1, le=512)] | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
-    format: Format = "openai"
+    format: Annotated[str, Field(json_schema_extra={"enum": [*FORMATS]})] = "openai"
     builtins: bool | None = None
     """End the list with `find_tools` and `read_result`."""
 

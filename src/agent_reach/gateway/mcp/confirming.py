@@ -60,7 +60,7 @@ async def resume(session: Session, params: CallToolRequestParams) -> Result | No
     if params.request_state is None or not isinstance(answer, ElicitResult):
         return None
     approval = await _own(session, params.request_state)
-    return approval and await _decide(session, approval, answer)
+    return await _decide(session, approval, answer) if approval else None
 
 
 def shows_forms(capabilities: ClientCapabilities | None) -> bool:

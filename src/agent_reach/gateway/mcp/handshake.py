@@ -70,10 +70,13 @@ class HandshakeEra:
 
     async def _call(self, request: JSONRPCRequest, headers: Headers, receive: Receive, reply: Reply) -> None:
         version = headers.get(b"mcp-protocol-version", b"").decode() or DEFAULT_NEGOTIATED_VERSION
-        capabilities = {"elicitation": {}} if headers.get(_SESSION, b"").endswith(_SHOWS_FORMS) else None
+        capabilities: Json = (
+            {"elicitation": {}} if headers.get(_SESSION, b"").endswith(_SHOWS_FORMS) else None
+        )
         connection = Connection.from_envelope(version, None, capabilities)
         channel = BackChannel(self._runtime, reply, request.id, lambda: self.ending)
-        key, answer = _call_key(headers, request.id), None
+        key = _call_key(headers, request.id)
+        answer: JsonObject | None = None
         with Abandonable(receive, self._runtime.clock) as call:
             # Without a session, two clients of one user may be using the same request id.
             if _SESSION in headers:

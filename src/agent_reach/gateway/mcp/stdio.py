@@ -1,6 +1,7 @@
 """MCP over standard input and output, for one desktop client."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from agent_reach.model.caller import Caller
 
 if TYPE_CHECKING:
     from agent_reach.reach import Reach
+
+logger = logging.getLogger(__name__)
 
 
 def serve_stdio(reach: "Reach", caller: Caller) -> None:
@@ -39,5 +42,10 @@ async def _serve(reach: "Reach", caller: Caller) -> None:
     server.add_notification_handler("notifications/initialized", NotificationParams, tell_of_changes)
     # The streams are claimed first, so that nothing which starts up can print into the protocol.
     async with stdio_server() as (reading, writing), reach:
-        reach.runtime.publisher.watch()
+        runtime = reach.runtime
+        runtime.publisher.watch()
+        if not runtime.roles.grant(caller).permitted(runtime.catalogue()):
+            logger.warning(
+                "The role %r may use no tool. Give it `allow`, or name another with --role.", caller.role
+            )
         await server.run(reading, writing, server.create_initialization_options())

@@ -17,7 +17,7 @@ from agent_reach.gateway.mcp.results import tool_error, tool_result
 from agent_reach.gateway.sessions import Sessions
 from agent_reach.model.capability import FIND_TOOLS, READ_RESULT, Capability
 from agent_reach.model.errors import ReachError, StateUnavailable
-from agent_reach.model.json import JsonObject, dumps
+from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Result, Status
 from agent_reach.records.telemetry import continued
@@ -87,7 +87,8 @@ class Tools:
     ) -> JsonObject | InputRequiredResult:
         if decided := await confirming.resume(session, params):
             return tool_result(decided, with_data=options.data)
-        name, arguments = params.name, params.arguments or {}
+        name = params.name
+        arguments: Json = params.arguments or {}
         indirect = name in (CALL_READ, CALL_WRITE) and not self._is_listed_capability(session, name)
         if indirect:
             if objection := self._objection(session, name, arguments):
