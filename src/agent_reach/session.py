@@ -165,7 +165,7 @@ class Session:
             return await self.runtime().part(Router).route(self.scope, utterance, execute=execute)
 
     async def run(
-        self, utterance: str | None = None, *, instructions: str | None = None, **limits: Any
+        self, /, utterance: str | None = None, *, instructions: str | None = None, **limits: Any
     ) -> "RunOutcome":
         """Let the configured model do what the user asks, within the `task` limits, which `limits` replace.
 
@@ -178,7 +178,7 @@ class Session:
             self, utterance, task.limits_with(self.runtime().config.task, limits), instructions
         )
 
-    async def resume(self, *, instructions: str | None = None, **limits: Any) -> "RunOutcome":
+    async def resume(self, /, *, instructions: str | None = None, **limits: Any) -> "RunOutcome":
         """Carry on a run that was `waiting` or `unfinished`. Until an approval is decided, it still waits."""
         return await self.run(instructions=instructions, **limits)
 
@@ -197,7 +197,7 @@ class Session:
 
         return await answer(self, response)
 
-    async def compact(self, messages: Sequence[Any], **options: int) -> list[Any]:
+    async def compact(self, /, messages: Sequence[Any], **options: int) -> list[Any]:
         """Put snapshots in the place of old results, once that saves enough. `read_result` has the rest."""
         from agent_reach.agent.compaction import compact_keeping
 
@@ -218,7 +218,7 @@ class Session:
         return await learning.learn(self.runtime(), self.scope, result)
 
     async def forget(self) -> None:
-        """Erase what is remembered of this user, and the examples learned from their words."""
+        """Erase this user's memory and histories, and the examples learned from their words."""
         from agent_reach.agent.conversation import forget_conversations
 
         await forget_conversations(self.runtime(), self.caller)

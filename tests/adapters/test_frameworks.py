@@ -1,3 +1,4 @@
+import asyncio
 import importlib
 import sys
 
@@ -20,8 +21,9 @@ def agent(request, client, reach, shop):
 async def test_tools_are_chosen_for_each_turn_and_a_search_adds_more(agent, reach, shop, provider):
     shop.crowd(reach)
     provider.script(call("find_tools", {"query": "weather forecast"}), call("weather__today"), "Sunny.")
-    assert await agent.say("audit the order ledger") == "Sunny."
+    assert await agent.say("audit the order ledger of branch 7") == "Sunny."
     first, searched, last = provider.requests
+    assert "branch7__audit" in first.tools
     assert "weather__today" not in first.tools and "weather__today" in searched.tools
     assert "order__history" not in last.tools and last.results[-1] == "sunny"
 
@@ -37,6 +39,7 @@ async def test_calls_are_repaired_hidden_and_traced_with_the_models_words(agent,
     assert "paid" in found and "13800001111" not in found and "order_no" in refused
     await reach.runtime.recorder.flush()
     traces = await reach.runtime.recorder.store.where()
+    assert [trace.utterance for trace in traces if trace.kind == "select"] == ["look up order 7"]
     (run,) = [trace for trace in traces if trace.kind == "run"]
     made = [
         (each.request, each.detail["reasoning"], each.detail["model"][:8])
@@ -106,3 +109,45 @@ def test_a_missing_framework_gives_the_install_line(monkeypatch, adapter, librar
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImportError, match=rf'pip install "agent-reach-gateway\[{extra}\]"'):
         importlib.import_module(f"agent_reach.adapters.{adapter}")
+
+
+async def test_a_turn_can_pause_in_one_process_after_another(agent, reach, open_shop, shop, provider):
+    shop.crowd(reach)
+    other = await open_shop()
+    shop.crowd(other)
+    provider.script(
+        "Hello.",
+        call("order__refund", ORDER),
+        call("find_tools", {"query": "place again"}),
+        call("order__reorder", ORDER),
+        "Done.",
+    )
+    agent.reach = other
+    await agent.say("the weather")
+    agent.reach = reach
+    assert await agent.say("refund") is PAUSED
+    (approval,) = await shop.supervisor(reach).approvals()
+    await shop.supervisor(reach).approve(approval.id)
+    agent.reach = other
+    assert await agent.resume(approve=True) is PAUSED
+    agent.reach = reach
+    assert await agent.resume(approve=True) == "Done."
+    assert shop.calls == [("refund", "O-1"), ("reorder", "O-1")]
+    await reach.runtime.recorder.flush()
+    latest = next(trace for trace in await reach.runtime.recorder.store.where() if trace.kind == "run")
+    assert (latest.status, latest.detail["rounds"], latest.detail["calls"]) == ("answered", 4, 3)
+
+
+@pytest.mark.parametrize("framework", [PydanticAI, OpenAIAgents, LangChain])
+async def test_agents_that_share_a_session_each_keep_their_limits(framework, client, session, provider):
+    provider.script(lambda request: call("order__get", {"order_no": str(len(request.steps))}))
+    said = await asyncio.gather(
+        *(framework(client, lambda: session).say(f"look up order {n}") for n in (1, 2))
+    )
+    assert all("all 5 of its rounds" in text for text in said) and len(provider.requests) == 10
+
+
+async def test_asking_for_approvals_wins_a_model_no_rounds(client, session, provider):
+    provider.script(lambda request: call("order__refund", {"order_no": str(len(request.steps))}))
+    text = await LangChain(client, lambda: session, checkpoints=False).say("refund")
+    assert "all 5 of its rounds" in text and len(provider.requests) == 5

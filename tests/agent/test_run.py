@@ -125,14 +125,17 @@ async def test_the_oldest_turns_go_when_a_history_is_too_long(open_shop, shop, p
     assert said[-1] == "order 9" and 1 <= len(said) < 5
 
 
-async def test_newer_claude_models_drop_thinking_whose_tools_have_changed(open_shop, shop, provider):
+@pytest.mark.parametrize(("deferred", "refusals"), [(False, 1), (True, 0)])
+async def test_thinking_that_is_bound_to_its_tools_survives_a_search(
+    open_shop, shop, provider, deferred, refusals
+):
     provider.binds_thinking = True
-    reach = await open_shop(model=provider.config("anthropic"))
+    reach = await open_shop(model=provider.config("anthropic", deferred_tools=deferred))
     shop.crowd(reach)
     search = call("find_tools", {"query": "weather forecast"}, reasoning="None fits.")
     provider.script(search, call("weather__today"), "Sunny.")
     assert (await shop.customer(reach).run("audit the order ledger")).text == "Sunny."
-    assert len(provider.rejections) == 1
+    assert len(provider.rejections) == refusals
 
 
 @pytest.mark.parametrize(
@@ -207,15 +210,18 @@ async def test_a_synchronous_program_can_run_and_keep_a_task(shop, provider, tmp
     assert await asyncio.to_thread(program) == ("Done.", [None, "limit_reached"], True)
 
 
-async def test_chat_reads_turns_and_asks_the_user_to_confirm(provider, tmp_path):
+async def test_chat_resumes_another_processes_run_and_asks_the_user_to_confirm(provider, tmp_path):
     tool = {"executor": "builtins:dict", "isolation": "none", "requires_confirmation": {"by": "requester"}}
     config = {"embedder": "lexical", "model": provider.config(), "roles": {"local": {"allow": "*"}}}
     (tmp_path / "reach.yaml").write_text(yaml.safe_dump(config | {"capabilities": {"note": tool}}))
-    provider.script("你好\x1b[2J", call("note", {"text": "x"}), "Noted.")
-    command = [sys.executable, "-m", "agent_reach", "chat"]
-    typed = "你好\n\nmake a note\ny\n".encode()
+    provider.script(call("note", {"text": "x"}), "Noted.", "你好\x1b[2J")
+    async with Reach.load(tmp_path / "reach.yaml") as reach:
+        assert (await reach.session("local", role="local", id="c1").run("make a note")).status == "waiting"
+
+    command = [sys.executable, "-m", "agent_reach", "chat", "--session", "c1"]
+    typed = "\ny\n\n你好\n".encode()
     ran = await asyncio.to_thread(subprocess.run, command, input=typed, cwd=tmp_path, capture_output=True)
     assert ran.returncode == 0, ran.stderr.decode()
-    assert ran.stdout.decode().splitlines() == ["你好\ufffd[2J", "Noted."]
-    assert provider.requests[-1].said == ["你好", "make a note"]
+    assert ran.stdout.decode().splitlines() == ["Noted.", "你好\ufffd[2J"]
+    assert provider.requests[-1].said == ["make a note", "你好"]
     assert provider.requests[-1].results == ['{"text":"x"}']

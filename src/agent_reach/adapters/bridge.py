@@ -57,7 +57,10 @@ def _on_core(
 class Bridge:
     """Made anew for each step of a framework. `thread` names the conversation if the session does not."""
 
-    def __init__(self, sessions: Sessions, context: object = None, *, thread: str | None = None) -> None:
+    def __init__(
+        self, sessions: Sessions, context: object, transcript: Transcript | None, *, thread: str | None = None
+    ) -> None:
+        self._transcript = transcript
         self.given = sessions if isinstance(sessions, Session | SyncSession) else sessions(context)
         self.session = copy(self.given if isinstance(self.given, Session) else self.given.session)
         if thread and not self.session.scope.named:
@@ -71,8 +74,9 @@ class Bridge:
         return name in RESERVED_NAMES or self.capability(name) is not None
 
     @_on_core
-    async def tools(self, transcript: Transcript | None) -> list[Tool]:
-        task = (await self._turn(transcript)).task
+    async def tools(self, *, anew: bool = False) -> list[Tool]:
+        """`anew` begins a turn, even if the user's words are the last turn's."""
+        task = (await self.runtime.part(Turns).of(self.session, self._transcript, anew=anew)).task
         task.toolbox.add(task.guard.suggested)
         return task.toolbox.shown()
 
@@ -86,7 +90,7 @@ class Bridge:
     @_on_core
     async def heard(self, model: str, reasoning: str, tokens: int, called: Sequence[str]) -> None:
         turn = await self._turn()
-        turn.model, turn.reasoning = model, reasoning
+        turn.model, turn.reasoning, turn.waiting = model, reasoning, False
         turn.task.guard.count_round(tokens)
         turn.task.toolbox.add(called)
 
@@ -102,7 +106,7 @@ class Bridge:
         async with turn.writing if capability and capability.is_write else nullcontext():
             with task.enclosing(), stating(task.session, turn.model, turn.reasoning):
                 result = await task.session.call(name, arguments, call_id)
-        if result.status is Status.PENDING_APPROVAL:
+        if turn.waiting or result.status is Status.PENDING_APPROVAL:
             await self.runtime.part(Turns).pause(turn)
         return replace(
             result, text=answer_of(task.session, task, Requested(name, arguments, call_id), result).text
@@ -153,19 +157,17 @@ class Bridge:
         await self.note(result)
         if result.status is not Status.PENDING_APPROVAL:
             # Providers use an id more than once.
-            await self.runtime.values.delete(_KIND, self._key(call_id))
+            with suppress(StateUnavailable):
+                await self.runtime.values.delete(_KIND, self._key(call_id))
         return result
 
     @_on_core
     async def note(self, result: Result) -> None:
         """Bring the turn's record of a paused call up to date."""
-        guard = (await self._turn()).task.guard
-        guard.settle(result)
-        if result.status is Status.PENDING_APPROVAL:
-            guard.pause()
+        (await self._turn()).task.guard.settle(result)
 
-    async def _turn(self, transcript: Transcript | None = None) -> Turn:
-        return await self.runtime.part(Turns).of(self.session, transcript)
+    async def _turn(self) -> Turn:
+        return await self.runtime.part(Turns).of(self.session, self._transcript)
 
     def _key(self, call_id: str) -> str:
         return digest([owner_of(self.session.scope), call_id])

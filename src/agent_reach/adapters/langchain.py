@@ -34,14 +34,14 @@ class ReachMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any] | AIMessage:
-        bridge = bridge_for(self._session, request.runtime)
+        bridge = _bridge(self._session, request)
         equipped = await _equipped(bridge, request)
         return equipped if isinstance(equipped, AIMessage) else await _heard(bridge, await handler(equipped))
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | AIMessage:
-        bridge = bridge_for(self._session, request.runtime)
+        bridge = _bridge(self._session, request)
         equipped = wait(bridge, _equipped(bridge, request))
         return (
             equipped if isinstance(equipped, AIMessage) else wait(bridge, _heard(bridge, handler(equipped)))
@@ -50,24 +50,30 @@ class ReachMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
     ) -> _Answer:
-        bridge = bridge_for(self._session, request.runtime)
+        bridge = _bridge(self._session, request)
         return await (_called(bridge, request) if _is_ours(bridge, request) else handler(request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]
     ) -> _Answer:
-        bridge = bridge_for(self._session, request.runtime)
+        bridge = _bridge(self._session, request)
         return wait(bridge, _called(bridge, request)) if _is_ours(bridge, request) else handler(request)
+
+
+def _bridge(session: Sessions, request: ModelRequest[Any] | ToolCallRequest) -> Bridge:
+    messages = request.state["messages"]
+    said = [message for message in messages if isinstance(message, HumanMessage)]
+    called = [call["name"] for each in messages if isinstance(each, AIMessage) for call in each.tool_calls]
+    # `text` is a subclass of str, which cannot be written as JSON.
+    transcript = Transcript(
+        (said[-1].id if said else None) or "", [str(each.text) for each in said[-2:]], called
+    )
+    return bridge_for(session, request.runtime, transcript)
 
 
 async def _equipped(bridge: Bridge, request: ModelRequest[Any]) -> ModelRequest[Any] | AIMessage:
     """The request with the turn's tools, or the report in the place of a reply."""
-    said = [message for message in request.messages if isinstance(message, HumanMessage)]
-    called = [
-        call["name"] for each in request.messages if isinstance(each, AIMessage) for call in each.tool_calls
-    ]
-    turn = (said[-1].id if said else None) or ""
-    offered = await bridge.tools(Transcript(turn, [message.text for message in said[-2:]], called))
+    offered = await bridge.tools()
     if report := await bridge.last_words():
         return AIMessage(report)
     names = {getattr(tool, "name", None) for tool in request.tools}
@@ -80,7 +86,9 @@ async def _heard(bridge: Bridge, response: ModelResponse[Any]) -> ModelResponse[
     thoughts = "\n".join(text_in(block.get("reasoning")) for block in reply.content_blocks).strip()
     tokens = reply.usage_metadata["total_tokens"] if reply.usage_metadata else 0
     model = text_in(reply.response_metadata.get("model_name"))
-    await bridge.heard(model, thoughts or reply.text, tokens, [call["name"] for call in reply.tool_calls])
+    await bridge.heard(
+        model, thoughts or str(reply.text), tokens, [call["name"] for call in reply.tool_calls]
+    )
     if not reply.tool_calls or response.structured_response is not None:
         await bridge.end()
     return response

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from agent_reach.adapters.bridge import Bridge, Paused, Sessions
+from agent_reach.adapters.turns import Transcript
 from agent_reach.agent.extras import missing_extra
 from agent_reach.formats.messages import object_in, objects_in, text_in
 from agent_reach.model.errors import ReachError
@@ -40,9 +41,9 @@ def call_sync(
     return session.owner.wait(call(session, name, arguments, key=key))
 
 
-def bridge_for(session: Sessions, context: object) -> Bridge:
+def bridge_for(session: Sessions, context: object, transcript: Transcript | None = None) -> Bridge:
     thread = get_config()["configurable"].get("thread_id")
-    return Bridge(session, context, thread=None if thread is None else str(thread))
+    return Bridge(session, context, transcript, thread=None if thread is None else str(thread))
 
 
 def wait(bridge: Bridge, work: Coroutine[Any, Any, T]) -> T:

@@ -48,10 +48,14 @@ class ReachAgent(Agent[Any]):
         )
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[agents.Tool]:
-        own, bridge = await super().get_all_tools(run_context), Bridge(self.session, run_context)
+        own, bridge = await super().get_all_tools(run_context), _bridge(self.session, run_context)
         names = {tool.name for tool in own}
-        offered = await bridge.tools(_transcript(run_context))
+        offered = await bridge.tools(anew=bool(run_context.turn_input) and not run_context.usage.requests)
         return [*own, *(_function(bridge, tool) for tool in offered if tool.head["name"] not in names)]
+
+
+def _bridge(session: Sessions, context: RunContextWrapper[Any]) -> Bridge:
+    return Bridge(session, context, _transcript(context))
 
 
 def _transcript(context: RunContextWrapper[Any]) -> Transcript | None:
@@ -61,9 +65,7 @@ def _transcript(context: RunContextWrapper[Any]) -> Transcript | None:
         return None
     said = [text_in(item.get("content")) for item in items if item.get("role") == "user"]
     called = [call.name for item in items for call in Responses().calls(item)]
-    return Transcript(
-        digest([len(said), ascii(said[-1:])]), said[-2:], called, begins=not context.usage.requests
-    )
+    return Transcript(digest([len(said), ascii(said[-1:])]), said[-2:], called)
 
 
 def _function(bridge: Bridge, tool: Tool) -> FunctionTool:
@@ -115,7 +117,7 @@ class _Limits:
         for result in results:
             if self.own == "stop_on_first_tool" or result.tool.name in stops:
                 return ToolsToFinalOutputResult(True, result.output)
-        report = await Bridge(self.session, context).last_words()
+        report = await _bridge(self.session, context).last_words()
         return ToolsToFinalOutputResult(report is not None, report)
 
 
@@ -133,7 +135,7 @@ class _Hooks(AgentHooks[Any]):
         system_prompt: str | None,
         input_items: list[Any],
     ) -> None:
-        bridge = Bridge(self._session, context)
+        bridge = _bridge(self._session, context)
         for item in objects_in(input_items):
             for call in Responses().calls(item):
                 # The model is told that it was rejected, so nobody must be able to approve it later.
@@ -147,11 +149,11 @@ class _Hooks(AgentHooks[Any]):
         reply = Responses().read({"output": as_json(response.output)})
         model = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
         called = [call.name for call in reply.calls]
-        await Bridge(self._session, context).heard(
+        await _bridge(self._session, context).heard(
             str(model), reply.reasoning or reply.text, response.usage.total_tokens, called
         )
         await self.own.on_llm_end(context, agent, response)
 
     async def on_end(self, context: agents.AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
-        await Bridge(self._session, context).end()
+        await _bridge(self._session, context).end()
         await self.own.on_end(context, agent, output)

@@ -54,7 +54,7 @@ class ReachTools(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        bridge = Bridge(self.session, ctx)
+        bridge = _bridge(self.session, ctx)
         for part in _parts(request_context.messages[-1:]):
             # The model is told that it was denied, so nobody must be able to approve it later.
             if isinstance(part, ToolReturnPart) and part.outcome == "denied":
@@ -66,7 +66,7 @@ class ReachTools(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        await Bridge(self.session, ctx).heard(
+        await _bridge(self.session, ctx).heard(
             response.model_name or "",
             response.thinking or response.text or "",
             response.usage.total_tokens,
@@ -76,7 +76,7 @@ class ReachTools(AbstractCapability[Any]):
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         if not isinstance(result.output, DeferredToolRequests):
-            await Bridge(self.session, ctx).end()
+            await _bridge(self.session, ctx).end()
         return result
 
 
@@ -101,13 +101,13 @@ class _Toolset(AbstractToolset[Any]):
                 max_retries=_JSON_RETRIES,
                 args_validator=_ANYTHING,
             )
-            for tool in await Bridge(self.session, ctx).tools(_transcript(ctx))
+            for tool in await _bridge(self.session, ctx).tools()
         }
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> str:
-        bridge, call_id = Bridge(self.session, ctx), ctx.tool_call_id or ""
+        bridge, call_id = _bridge(self.session, ctx), ctx.tool_call_id or ""
         resumed = await bridge.resume(call_id, approve=True) if ctx.tool_call_approved else None
         result = resumed or await bridge.call(name, tool_args, call_id)
         if result.status is Status.PENDING_APPROVAL:
@@ -116,19 +116,27 @@ class _Toolset(AbstractToolset[Any]):
         return result.text
 
 
+def _bridge(session: Sessions, ctx: RunContext[Any]) -> Bridge:
+    return Bridge(session, ctx, _transcript(ctx))
+
+
 def _parts(messages: Sequence[ModelMessage]) -> Iterator[object]:
     return (part for message in messages for part in message.parts)
 
 
-def _transcript(ctx: RunContext[Any]) -> Transcript | None:
-    prompts = [part for part in _parts(ctx.messages) if isinstance(part, UserPromptPart)]
-    called = [part.tool_name for part in _parts(ctx.messages) if isinstance(part, ToolCallPart)]
-    if not prompts:
-        return Transcript(ctx.run_id or "", [])
-    said = [
-        part.content
-        if isinstance(part.content, str)
-        else " ".join(each for each in part.content if isinstance(each, str))
-        for part in prompts[-2:]
+def _transcript(ctx: RunContext[Any]) -> Transcript:
+    """A turn is the run in which the user spoke. Its first tools are listed before that is in the history."""
+    prompts = [
+        (message.run_id or part.timestamp.isoformat(), part.content)
+        for message in ctx.messages
+        for part in message.parts
+        if isinstance(part, UserPromptPart) and (message.run_id != ctx.run_id or ctx.prompt is None)
     ]
-    return Transcript(prompts[-1].timestamp.isoformat(), said, called)
+    if ctx.prompt is not None or not prompts:
+        prompts.append((ctx.run_id or "", ctx.prompt or ""))
+    said = [
+        content if isinstance(content, str) else " ".join(each for each in content if isinstance(each, str))
+        for _, content in prompts[-2:]
+    ]
+    called = [part.tool_name for part in _parts(ctx.messages) if isinstance(part, ToolCallPart)]
+    return Transcript(prompts[-1][0], said, called)

@@ -20,6 +20,8 @@ from agent_reach.selection.tokens import count_tokens
 if TYPE_CHECKING:
     from agent_reach.runtime import Runtime
 
+PAUSED_TURN = "paused-turn"
+"""The kind under which an adapter stores a turn."""
 _KIND, _LEASE = "conversation", "conversation-lease"
 _LEASE_S = 15
 """How long a conversation stays held after its process has died."""
@@ -65,7 +67,9 @@ class ConversationStore:
         self._clock = runtime.clock
         self._ttl_s = model.history_ttl_ms / 1000
         # Another role may have seen more, and another provider cannot read these messages.
-        self._key = _prefix(scope.caller) + digest([scope.caller.role, scope.conversation, model.provider])
+        self._key = user_prefix(scope.caller) + digest(
+            [scope.caller.role, scope.conversation, model.provider]
+        )
 
     @asynccontextmanager
     async def held(self, deadline: float) -> AsyncIterator[Conversation]:
@@ -93,8 +97,9 @@ class ConversationStore:
 
 
 async def forget_conversations(runtime: "Runtime", caller: Caller) -> None:
-    await runtime.values.delete_all(_KIND, _prefix(caller))
+    for kind in (_KIND, PAUSED_TURN):
+        await runtime.values.delete_all(kind, user_prefix(caller))
 
 
-def _prefix(caller: Caller) -> str:
+def user_prefix(caller: Caller) -> str:
     return digest([caller.tenant, caller.user])

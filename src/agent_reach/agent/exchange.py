@@ -90,7 +90,7 @@ def answer_of(session: "Session", task: Task | None, call: Requested, result: Re
     names = [tool["name"] for tool in found]
     if call.is_search:
         return Answer(call, result.text, loaded=_definitions(session, names))
-    if task is None or not task.toolbox.tools:
+    if task is None or not task.toolbox.in_use:
         return Answer(call, result.text)
     deferred = task.toolbox.deferred
     task.toolbox.add_found([tool for tool in found if tool["name"] not in deferred])

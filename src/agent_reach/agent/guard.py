@@ -78,10 +78,6 @@ class Guard:
     def pause(self) -> None:
         self.spent.seconds, self._since = self.seconds, None
 
-    def allow_one_round(self) -> None:
-        """So that the user is told what a person decided, however late in the task that was asked."""
-        self.spent.rounds = min(self.spent.rounds, self.limits.rounds - 1)
-
     def stop(self, cause: Cause) -> None:
         self.cause = self.cause or cause
 
@@ -147,11 +143,13 @@ class Guard:
             self.stop(Cause.REPEATS)
 
     def settle(self, result: Result) -> None:
-        """A call that was waiting for approval has moved on."""
-        self.spent.steps = [
-            replace(step, status=result.status, error=result.error) if step.id == result.id else step
-            for step in self.spent.steps
-        ]
+        """A call that was waiting for approval may have moved on."""
+        spent = self.spent
+        for index, step in enumerate(spent.steps):
+            if step.id == result.id and step.status is not result.status:
+                spent.steps[index] = replace(step, status=result.status, error=result.error)
+                # The user is to be told what a person decided, however late in the task that was asked.
+                spent.rounds = min(spent.rounds, self.limits.rounds - 1)
 
     def _is_own(self, call: Call) -> bool:
         return (call.caller.tenant, call.caller.user) == (self._caller.tenant, self._caller.user)

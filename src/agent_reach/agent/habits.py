@@ -1,5 +1,6 @@
 """What makes a tool list easier to choose from: which tools are used most, and which get confused."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
@@ -27,7 +28,9 @@ class Habits:
         self._runtime = runtime
         self._uses: dict[str, dict[str, int]] = {}
         self._stale_at = float("-inf")
+        self._hinting = asyncio.Lock()
         self._hinted: Catalogue | None = None
+        self._examples: dict[str, str] = {}
         self._hints: dict[Language, dict[str, str]] = {}
 
     async def uses(self, tenant: str) -> dict[str, int]:
@@ -43,19 +46,23 @@ class Habits:
 
     async def hints(self, catalogue: Catalogue, language: Language) -> dict[str, str]:
         """Only a manifest's examples are used: learned ones are other users' words."""
-        if self._hinted is not catalogue:
-            capabilities = catalogue.capabilities
-            has_examples = any(capability.examples for capability in capabilities.values())
-            pairs = await self._runtime.offers.selector.similar(catalogue) if has_examples else []
-            confused = {name for first, second, _ in pairs for name in (first, second)}
-            examples = {name: text for name in confused if (text := _quoted(capabilities[name].examples))}
-            languages: tuple[Language, ...] = ("en", "zh")
-            self._hints = {
-                each: {name: _HINT(each, examples=text) for name, text in examples.items()}
-                for each in languages
+        async with self._hinting:
+            if self._hinted is not catalogue:
+                self._examples, self._hinted = await self._confused(catalogue), catalogue
+                self._hints = {}
+        if language not in self._hints:
+            self._hints[language] = {
+                name: _HINT(language, examples=text) for name, text in self._examples.items()
             }
-            self._hinted = catalogue
         return self._hints[language]
+
+    async def _confused(self, catalogue: Catalogue) -> dict[str, str]:
+        capabilities = catalogue.capabilities
+        if not any(capability.examples for capability in capabilities.values()):
+            return {}
+        pairs = await self._runtime.offers.selector.similar(catalogue)
+        names = {name for first, second, _ in pairs for name in (first, second)}
+        return {name: text for name in names if (text := _quoted(capabilities[name].examples))}
 
     async def _counted(self) -> dict[str, dict[str, int]]:
         newest = select(func.max(traces.c.seq)).scalar_subquery()

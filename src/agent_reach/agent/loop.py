@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,10 @@ _WAITING = Phrase(
 _DECIDED = Phrase(
     "(A call that was waiting for approval has been decided. Its result above is now the final one.)",
     "（此前等待审批的调用已有结论，上文中该调用的结果已更新。）",
+)
+_STOPPED_EARLIER = Phrase(
+    "(That request was stopped before its end, and a person may have taken it over.)",
+    "（上一个请求未完成即被停止，可能已转交人工处理。）",
 )
 _CARRY_ON = Phrase("(Carry on.)", "（请继续。）")
 _UNUSABLE = Phrase(
@@ -120,7 +125,8 @@ class _Loop:
             finally:
                 await self._save()
         if conversation.handed_off and conversation.answer and not self.task.stopped:
-            await self.task.withdraw_handoff()
+            with suppress(StateUnavailable):
+                await self.task.withdraw_handoff()
 
     async def outcome(self) -> RunOutcome:
         task, conversation = self.task, self._conversation
@@ -141,6 +147,8 @@ class _Loop:
     async def _begin_turn(self, utterance: str) -> None:
         conversation = self._conversation
         used = [step.call.name for step in reversed(steps_in(conversation.messages))]
+        if conversation.handed_off and not conversation.answer:
+            self._say(_STOPPED_EARLIER)
         conversation.handed_off = False
         # Past any model's window, it would be refused now and in every later turn.
         if len(utterance) > _MOST_BYTES_IN_A_TOKEN * self.task.guard.limits.tokens:
@@ -159,7 +167,6 @@ class _Loop:
             )
         if stored.spent:
             guard.spent = stored.spent
-            guard.allow_one_round()
 
     async def _take_in_decisions(self) -> bool:
         """Put each decided call's result where it was said to be waiting."""

@@ -98,7 +98,9 @@ class Provider:
         return await self._post("/chat/completions", body)
 
     async def _anthropic(self, body: JsonObject, instructions: str) -> bytes:
-        defaults = {"max_tokens": _ANTHROPIC_MAX_TOKENS} | ({"system": instructions} if instructions else {})
+        defaults: JsonObject = {"max_tokens": _ANTHROPIC_MAX_TOKENS} | (
+            {"system": instructions} if instructions else {}
+        )
         if "tools" in body:
             defaults["cache_control"] = {"type": "ephemeral"}
         body = defaults | self.config.options | body

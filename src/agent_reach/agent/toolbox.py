@@ -31,6 +31,8 @@ class Toolbox:
         self._scope = scope
         self.tools: dict[str, Tool] = {}
         """By registered name, in the order that they are shown."""
+        self.in_use = False
+        """False while the model's tools come from somewhere else."""
         self.deferred: frozenset[str] = frozenset()
         """The exported names that the provider can load by itself."""
 
@@ -78,11 +80,12 @@ class Toolbox:
         self._trim()
 
     def shown(self) -> list[Tool]:
+        self.in_use = True
         return [*self.tools.values(), *self._builtins()]
 
     def export(self, format: str, *, deferred: bool = False) -> list[JsonObject]:
         """With `deferred`, what a search finds is loaded by the provider, and the list never changes."""
-        self.deferred = frozenset()
+        self.in_use, self.deferred = True, frozenset()
         listed = definitions(list(self.tools.values()), self._builtins(), format)
         if not deferred:
             return listed

@@ -1,8 +1,8 @@
 """The `model` and `task` sections."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from agent_reach.model.frozen import Frozen
 from agent_reach.model.json import JsonObject
@@ -31,6 +31,12 @@ class ModelConfig(Frozen):
     """How long a conversation is kept after its last run."""
     history_tokens: PositiveInt = 32_000
     """Past this, a conversation's oldest turns are dropped."""
+
+    @model_validator(mode="after")
+    def _can_defer(self) -> Self:
+        if self.deferred_tools and self.provider != "anthropic":
+            raise ValueError("Chat Completions has no deferred loading; remove `deferred_tools`")
+        return self
 
 
 class TaskLimits(Frozen):
