@@ -73,6 +73,22 @@ def test_json_becomes_the_annotated_types():
     assert found == (date(2027, 1, 2), Decimal("0.1"), Speed.FAST, [Line("cup")], 1, {"x": 2})
 
 
+async def test_only_a_function_that_takes_more_is_given_more(make_reach):
+    reach = await make_reach()
+    reach.read("open")(lambda q, **more: more)
+    reach.read("closed")(lambda: "done")
+    session = reach.session(user="u1", allow=["*"])
+    assert (await session.call("open", {"q": 1, "x": 2})).data == {"x": 2}
+    assert (await session.call("closed", {"x": 2})).error == "invalid_params"
+
+
+def test_bound_parameters_are_not_shown_at_any_depth():
+    def ship(user_id: str, line: Line): ...
+
+    shown = added(ship, bind={"user_id": "user", "line.title": "tenant"})[0].shown_parameters
+    assert list(shown["properties"]) == ["line"] and not shown["properties"]["line"]["properties"]
+
+
 def test_a_function_of_plain_json_is_its_own_handler():
     def find(q: str, tags: list[str] | None = None): ...
 

@@ -15,7 +15,7 @@ ONE_REQUIRED = {"type": "object", "properties": {"id": TEXT}, "required": ["id"]
 
 
 def test_every_sample_loads_and_what_it_lacks_is_named(shared):
-    registry = Registry(manifests=shared("cases/manifests"))
+    registry = Registry(manifests=[shared("cases/manifests")])
     capabilities = registry.catalogue.capabilities
     assert {name: each.parameters.get("required") for name, each in capabilities.items()} == {
         "library.query_loan": None,
@@ -72,7 +72,10 @@ def test_a_later_change_to_the_callers_dict_does_not_reach_the_catalogue():
 
 
 def test_all_faults_come_in_one_go_with_file_line_and_remedy(write, load, faults):
-    write("m/a.yaml", "- name: a\n  timout_ms: 5\n- name: b\n  parameters:\n    id: {type: str}\n- name: c")
+    write(
+        "m/a.yaml",
+        "- name: a\n  timout_ms: 5\n- name: b\n  parameters:\n    properties: {id: {type: str}}\n- name: c",
+    )
     write("m/b.json", '{\n"name": "c"}')
     write("m/c.yml", "name: [")
     problems = faults(load, "manifests: m\nrolls: {}\ncapabilities:\n  x.y:\n    bnd: {}")
@@ -126,6 +129,16 @@ def test_a_folder_gives_each_file_once_and_passes_over_the_rest(write, load):
     assert list(registry.catalogue.capabilities) == ["a"]
 
 
+def test_a_revision_follows_the_definition_alone():
+    manifests = [
+        {"name": "a", "owner": "us"},
+        {"owner": "us", "tool_name": "a"},
+        {"name": "a", "owner": "them"},
+    ]
+    one, same, other = (Registry().add(manifest)[0].revision for manifest in manifests)
+    assert one == same != other
+
+
 def test_a_handler_serves_one_capability(faults):
     registry = Registry()
     assert "one" in faults(registry.add, [{"name": "a"}, {"name": "b"}], print)[0].message
@@ -150,7 +163,21 @@ def test_a_lookup_must_be_a_read():
 
 
 KEYS = st.sampled_from(
-    ["name", "tool_name", "domain", "action", "capability", "params", "parameters", "required", "properties", "type", "items", "bind", "rules"]
+    [
+        "name",
+        "tool_name",
+        "domain",
+        "action",
+        "capability",
+        "params",
+        "parameters",
+        "required",
+        "properties",
+        "type",
+        "items",
+        "bind",
+        "rules",
+    ]
 )
 VALUES = st.recursive(
     st.sampled_from([None, True, 1, "", "a", "object"]),

@@ -21,6 +21,8 @@ class Configuration:
     origin: Origin
     unset: list[Problem]
     """Variables that only some calls need. They stop nothing else from working."""
+    manifests: list[object]
+    """As they were written, for messages: a variable's value is never printed."""
 
 
 def read_configuration(path: Path, overrides: JsonObject, problems: list[Problem]) -> Configuration:
@@ -42,13 +44,19 @@ def configuration_of(keys: JsonObject, origin: Origin, problems: list[Problem]) 
         for key, value in keys.items()
         if value is not None
     }
-    if "root" in sections:
+    if isinstance(sections.get("root"), str | Path):
         sections["root"] = Path(sections["root"]).absolute()
     config = validated(Config, sections, origin, problems)
     if config is None:
         sound = {key: value for key, value in sections.items() if validated(Config, {key: value}, origin, [])}
         config = Config.model_validate(sound)
-    return Configuration(config, origin, unset)
+    paths = keys.get("manifests")
+    return Configuration(
+        config,
+        origin,
+        unset,
+        list(paths) if isinstance(paths, list | tuple) else [paths] * len(config.manifests),
+    )
 
 
 def _expanded(key: str, value: Json, origin: Origin, problems: list[Problem], unset: list[Problem]) -> Json:

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from functools import partial, wraps
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -31,7 +31,8 @@ class _Untitled(GenerateJsonSchema):
 
 def described(function: Handler, origin: Origin) -> tuple[JsonObject, Handler]:
     """The manifest, and a handler that turns JSON arguments into the annotated types."""
-    name = getattr(function, "__name__", type(function).__name__)
+    inner = function.func if isinstance(function, partial) else function
+    name = getattr(inner, "__name__", type(inner).__name__)
     try:
         parameters = _parameters(function)
         model = _model(parameters)
@@ -40,7 +41,7 @@ def described(function: Handler, origin: Origin) -> tuple[JsonObject, Handler]:
         fault = f"The parameters of {name} cannot be described to a model: {str(error).split('. ')[0]}."
         remedy = "Use named parameters of JSON types, dates, enums, dataclasses or pydantic models."
         raise ConfigError([origin.problem(fault, remedy)]) from None
-    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    doc = docstring_parser.parse(inspect.getdoc(inner) or "")
     schema = _tidied(schema)
     for documented in doc.params:
         if documented.description and documented.arg_name in schema["properties"]:
@@ -55,11 +56,32 @@ def described(function: Handler, origin: Origin) -> tuple[JsonObject, Handler]:
 
 
 def _parameters(function: Handler) -> list[_Parameter]:
-    signature = inspect.signature(function, eval_str=True, locals=dict(users_frame().f_locals))
-    parameters = [each for each in signature.parameters.values() if each.kind is not each.VAR_POSITIONAL]
+    """Without those that a `partial` fixes: a model must neither see nor replace them."""
+    fixed = function.keywords if isinstance(function, partial) else {}
+    parameters = [
+        each
+        for each in inspect.signature(function).parameters.values()
+        if each.kind is not each.VAR_POSITIONAL and each.name not in fixed
+    ]
     if any(each.kind is each.POSITIONAL_ONLY for each in parameters):
         raise TypeError("arguments are passed by name, and some of these are positional only")
-    return parameters
+    # The return type is not evaluated, because it may exist for type checkers alone.
+    written = SimpleNamespace(__annotations__={each.name: each.annotation for each in parameters})
+    hints = get_type_hints(
+        written,
+        getattr(_code(function), "__globals__", {}),
+        dict(users_frame().f_locals),
+        include_extras=True,
+    )
+    return [each.replace(annotation=hints[each.name]) for each in parameters]
+
+
+def _code(function: Any) -> Any:
+    """The plain function that runs when this is called."""
+    function = inspect.unwrap(function)
+    if isinstance(function, partial):
+        return _code(function.func)
+    return function if inspect.isroutine(function) else type(function).__call__
 
 
 def _model(parameters: list[_Parameter]) -> type[BaseModel]:
@@ -93,7 +115,8 @@ def _converting(function: Handler, model: type[BaseModel], parameters: list[_Par
         return await function(**converted(arguments))
 
     blocking: Callable[..., object] = wraps(function)(lambda **arguments: function(**converted(arguments)))
-    return asynchronous if inspect.iscoroutinefunction(function) else blocking
+    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+    return asynchronous if is_async else blocking
 
 
 def _is_json(annotation: Any) -> bool:

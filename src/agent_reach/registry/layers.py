@@ -13,7 +13,9 @@ from agent_reach.registry.references import cycle, with_capability_names
 from agent_reach.registry.refinements import Refinements
 
 IN_CONFIG, FILES, CODE, PUBLISHED = "config", "files", "code", "published"
-"""Each source has a layer too. `published` overrides the others, `config` yields, and the rest may not clash."""
+"""Each source has a layer too. `published` overrides, `config` yields, and the rest may not clash."""
+
+_LINKS = ("fallback", "requires")
 
 Key = tuple[type, str]
 Layer = dict[Key, Definition]
@@ -31,6 +33,12 @@ class _Places(Mapping[str, Place]):
 
     def __len__(self) -> int:
         return len(self._origins)
+
+
+def _circular(field: str, circle: list[str], definitions: Mapping[Key, Definition | None]) -> Problem:
+    member = next(filter(None, (definitions.get((Capability, name)) for name in circle)), None)
+    fault = f"`{field}` goes in a circle: {' → '.join(circle)}."
+    return Problem(fault, "Remove one of these steps.", member.origin.at(field).place if member else None)
 
 
 class Layers:
@@ -97,6 +105,11 @@ class Layers:
     def change_what_fits(self, name: str, definitions: list[Definition]) -> list[Problem]:
         problems: list[Problem] = []
         fitting = self._without_clashes(name, definitions, problems, keep=False)
+        for field in _LINKS:
+            while circle := self._circle_among(fitting, field):
+                problems.append(_circular(field, circle, fitting))
+                for member in circle:
+                    fitting.pop((Capability, member), None)
         try:
             self.change(name, fitting.values(), [])
         except ConfigError as error:
@@ -141,13 +154,20 @@ class Layers:
     def _cycles(
         self, refined: dict[str, Capability | None], winners: dict[Key, Definition | None]
     ) -> Iterator[Problem]:
-        for field in ("fallback", "requires"):
+        for field in _LINKS:
             if circle := cycle(refined, field, lambda name: refined.get(name, self.capabilities.get(name))):
-                winner = next(filter(None, (winners.get((Capability, name)) for name in circle)), None)
-                fault = f"`{field}` goes in a circle: {' → '.join(circle)}."
-                yield Problem(
-                    fault, "Remove one of these steps.", winner.origin.at(field).place if winner else None
-                )
+                yield _circular(field, circle, winners)
+
+    def _circle_among(self, new: Layer, field: str) -> list[str]:
+        """A circle that one of `new` would be in."""
+
+        def find(name: str) -> Capability | None:
+            if (each := new.get((Capability, name))) and isinstance(each.value, Capability):
+                return self.refinements.applied(each.value, [])
+            return self.capabilities.get(name)
+
+        circle = cycle([name for kind, name in new if kind is Capability], field, find)
+        return circle if any((Capability, name) in new for name in circle) else []
 
     def _put_in_force(self, key: Key, winner: Definition | None, capability: Capability | None) -> None:
         kind, name = key

@@ -1,6 +1,7 @@
 """From manifests, in files or in Python, to checked definitions."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,8 +43,12 @@ def files_under(path: Path) -> list[Path]:
     return sorted(file for file in found if not any(part[0] in ".~" for part in file.relative_to(path).parts))
 
 
-def read_definitions(path: Path, problems: list[Problem]) -> Iterator[Definition]:
+def read_definitions(path: Path, problems: list[Problem], read: set[Path]) -> Iterator[Definition]:
+    """`read` gathers the files, because one may be named both by itself and through its folder."""
     for file in files_under(path):
+        if (real := file.resolve()) in read:
+            continue
+        read.add(real)
         try:
             document = read_document(file)
         except ConfigError as error:
@@ -115,15 +120,13 @@ def _schema_problems(name: object, schema: JsonObject, origin: Origin) -> Iterat
         yield origin.at("parameters", "type").problem(f"{name}: `parameters` is not an object.", remedy)
         return
     try:
-        if not jsonschema_rs.meta.is_valid(schema):
+        # Not `jsonschema_rs.meta`, which fetches what `$schema` names and misses a bad `pattern` or `$ref`.
+        jsonschema_rs.validator_for(schema, offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        with suppress(UnusableSchema):
             Schema(schema)  # It also takes the older drafts.
-    except (UnusableSchema, ValueError, jsonschema_rs.ReferencingError) as unusable:
-        keys: list[str | int] = []
-        reason = str(unusable)
-        try:
-            jsonschema_rs.meta.validate({key: value for key, value in schema.items() if key != "$schema"})
-        except jsonschema_rs.ValidationError as error:
-            keys, reason = error.instance_path, error.message
+            return
+        keys, reason = getattr(error, "instance_path", []), getattr(error, "message", str(error))
         path = ".".join(map(str, ["parameters", *keys]))
         remedy = "The types are string, integer, number, boolean, array, object and null."
         yield origin.at("parameters", *keys).problem(

@@ -64,6 +64,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {near[0]}?" if near else "Define it, or remove the reference."
 
 
+def argument_names(capability: Capability) -> set[str]:
+    """What `bind` can set."""
+    context = (*capability.required_context, *capability.optional_context)
+    return {*capability.parameters.get("properties", ()), *context}
+
+
 def _lacks(capability: Capability, config: Config, catalogue: Catalogue) -> Iterator[tuple[str, str]]:
     handled, source = capability.name in catalogue.handlers, config.sources.get(capability.source or "")
     if not (handled or capability.executor or capability.endpoint or source):
@@ -82,11 +88,7 @@ def _lacks(capability: Capability, config: Config, catalogue: Catalogue) -> Iter
         and not (capability.endpoint or (source and source.mcp and source.mcp.url))
     ):
         yield f"has no base address for its probe {probe}", "Write `health_endpoint` as a whole address."
-    takes = {
-        *capability.parameters.get("properties", ()),
-        *capability.required_context,
-        *capability.optional_context,
-    }
+    takes = argument_names(capability)
     for bound in capability.bind:
         if takes and bound.partition(".")[0] not in takes:
             yield f"binds `{bound}`, which is not one of its parameters", nearest(bound, takes)

@@ -1,20 +1,26 @@
 """The `capabilities` section, whose entries refine the capabilities that their keys match, or define one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+
+from pydantic import BaseModel
 
 from agent_reach.config.root import Config
 from agent_reach.model.capability import Capability
 from agent_reach.model.errors import Problem
 from agent_reach.model.json import Json, JsonObject, plain
 from agent_reach.model.patterns import matcher
+from agent_reach.model.rules import Confirmation
 from agent_reach.registry.manifests import Definition, capability_of, fields_of
 from agent_reach.registry.origin import Origin
+from agent_reach.registry.references import argument_names, nearest
+from agent_reach.registry.spellings import requiring
 from agent_reach.registry.validation import validated
 
 _DEFINING = frozenset({"endpoint", "executor"})
 _GUARDS = ("rules", "ownership")
-_MERGED = ("bind", "parameters", "result", "request")
+_MERGED = ("bind", "parameters", "result", "request", "requires_confirmation")
+_CONDITIONS = {"when", "total", "auto_approve_when"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,22 @@ class Refinements:
             if described or _DEFINING & entry.fields.keys():
                 yield Definition(Capability(name=key), entry.origin)
 
+    def idle(self, capabilities: Mapping[str, Capability]) -> Iterator[Problem]:
+        """Entries that match nothing, and bindings that fit nothing: either may be a lost guard."""
+        for entry in self.all:
+            if entry.key in capabilities:
+                continue
+            matched = [each for name, each in capabilities.items() if entry.matches(name)]
+            if not matched:
+                fault = f"`{entry.key}` under `capabilities` matches nothing."
+                yield entry.origin.problem(fault, nearest(entry.key, capabilities))
+                continue
+            takes = set().union(*map(argument_names, matched))
+            for bound in entry.fields.get("bind", ()):
+                if bound.partition(".")[0] not in takes:
+                    fault = f"`{entry.key}` binds `{bound}`, which nothing that it matches takes."
+                    yield entry.origin.at("bind", bound).problem(fault, nearest(bound, takes))
+
     def applied(self, capability: Capability, problems: list[Problem]) -> Capability:
         """Patterns in the order of the file, and the exact name last."""
         name = capability.name
@@ -56,33 +78,50 @@ class Refinements:
             return capability
         fields = {key: getattr(capability, key) for key in capability.model_fields_set}
         own_parameters = self._exact[name].fields.get("parameters") if name in self._exact else None
-        schemas = (capability.parameters, own_parameters or {})
-        takes = {*capability.required_context, *capability.optional_context}
-        takes.update(name for schema in schemas for name in schema.get("properties", ()))
+        takes = argument_names(capability) | {*(own_parameters or {}).get("properties", ())}
         for entry in entries:
-            fields = _refined(fields, entry.fields, takes if "*" in entry.key else None)
+            fields = _refined(fields, _narrowed(entry.fields, takes) if "*" in entry.key else entry.fields)
         return validated(Capability, fields, entries[-1].origin, problems, of=name) or capability
 
 
-def _refined(fields: JsonObject, more: JsonObject, takes: set[str] | None) -> JsonObject:
+def _narrowed(fields: JsonObject, takes: set[str]) -> JsonObject:
+    """A pattern speaks only of the parameters that a capability has."""
+    fields = dict(fields)
+    if "bind" in fields:
+        fields["bind"] = {name: to for name, to in fields["bind"].items() if name.partition(".")[0] in takes}
+    if "parameters" in fields:
+        schema = dict(fields["parameters"])
+        if "properties" in schema:
+            schema["properties"] = {
+                name: each for name, each in schema["properties"].items() if name in takes
+            }
+        required = [name for name in schema.pop("required", ()) if name in takes]
+        fields["parameters"] = requiring(schema, required)
+    return fields
+
+
+def _refined(fields: JsonObject, more: JsonObject) -> JsonObject:
     more = dict(more)
-    if takes is not None and "bind" in more:
-        more["bind"] = {name: to for name, to in more["bind"].items() if name.partition(".")[0] in takes}
+    stated = fields.get("requires_confirmation")
+    if more.get("requires_confirmation") is True and isinstance(stated, Confirmation | dict):
+        # "Always" drops the conditions, and keeps who approves.
+        more["requires_confirmation"] = dict.fromkeys(_CONDITIONS)
     for key in _GUARDS:
         if key in more:  # They add up, so that a later entry never drops a guard unseen.
             more[key] = [*fields.get(key, ()), *(more[key] if isinstance(more[key], list) else [more[key]])]
     for key in _MERGED:
-        if key in more and fields.get(key) is not None:
-            old = fields[key]
-            more[key] = _merged(
-                old if isinstance(old, dict) else old.model_dump(by_alias=True, exclude_defaults=True),
-                more[key],
-            )
+        if key in more:
+            more[key] = _merged(fields.get(key), more[key])
+    if "parameters" in more and (required := fields.get("parameters", {}).get("required")):
+        added = more["parameters"]["required"]
+        more["parameters"] = requiring(more["parameters"] | {"required": required}, added)
     replaced = _DEFINING if _DEFINING & more.keys() else ()
     return {key: value for key, value in fields.items() if key not in replaced} | more
 
 
 def _merged(old: Json, new: Json) -> Json:
+    if isinstance(old, BaseModel):
+        old = old.model_dump(by_alias=True, exclude_defaults=True)
     if not isinstance(old, dict) or not isinstance(new, dict):
         return new
     return old | {key: _merged(old.get(key), value) for key, value in new.items()}

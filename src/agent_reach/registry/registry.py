@@ -23,6 +23,9 @@ _MOST_NAMED = 8
 
 
 class Registry:
+    _layers: Layers
+    _published: dict[str, list[Definition]]
+
     def __init__(self, **keys: Any) -> None:
         problems: list[Problem] = []
         self._set_up(configuration_of(keys, users_code(), problems), problems, None)
@@ -45,7 +48,9 @@ class Registry:
         origin = users_code()
         if isinstance(manifest, str | PathLike):
             path = Path(manifest)
-            found = list(read_definitions(path if path.exists() else self.config.path(str(path)), problems))
+            found = list(
+                read_definitions(path if path.exists() else self.config.path(str(path)), problems, set())
+            )
         else:
             found = list(definitions_in(_as_json(manifest, origin), origin, problems, expand=True))
         if handler is not None:
@@ -64,9 +69,7 @@ class Registry:
         manifest, handler = described(function, users_code())
         return self.add(manifest | ({} if name is None else {"name": name}) | fields, handler)[0]
 
-    def set_source(
-        self, name: str, manifests: Sequence[JsonObject]
-    ) -> list[Problem]:
+    def set_source(self, name: str, manifests: Sequence[JsonObject]) -> list[Problem]:
         """Replace all that a source offers. What cannot be taken is reported, and the rest load."""
         problems: list[Problem] = []
         shared = self.config.sources[name].shared_fields()
@@ -78,7 +81,7 @@ class Registry:
         return problems + self._layers.change_what_fits(f"source {name}", found)
 
     def set_published(self, manifests: Sequence[JsonObject]) -> None:
-        """Definitions from the database, which replace any others of the same name. No variable is expanded."""
+        """Definitions from the database, which replace others of their names. No variable is expanded."""
         problems: list[Problem] = []
         origin, before = Origin(Place("the published catalogue")), self._published
         # Only what has changed is checked again.
@@ -116,14 +119,7 @@ class Registry:
 
     def unresolved(self) -> list[Problem]:
         """What definitions refer to and lack."""
-        names = self.catalogue.capabilities
-        idle = [
-            each.origin.problem(
-                f"`{each.key}` under `capabilities` matches nothing.", references.nearest(each.key, names)
-            )
-            for each in self._layers.refinements.all
-            if each.key not in names and not any(map(each.matches, names))
-        ]
+        idle = self._layers.refinements.idle(self.catalogue.capabilities)
         return [*self._unset, *idle, *references.unresolved(self.config, self.catalogue)]
 
     def notices(self) -> list[Problem]:
@@ -142,18 +138,19 @@ class Registry:
     ) -> None:
         self.config, self._origin, self._unset, self._file = read.config, read.origin, read.unset, file
         self.secrets = Secrets()
-        self._published: dict[str, list[Definition]] = {}
+        self._published = {}
         refinements = Refinements(self.config, read.origin.at("capabilities"), problems)
         self._layers = Layers(refinements)
         found = [
             Definition(route, read.origin.at("routes", index))
             for index, route in enumerate(self.config.routes)
         ]
-        for index, written in enumerate(self.config.manifests):
-            if (path := self.config.path(written)).exists():
-                found += read_definitions(path, problems)
+        files = {file[0].resolve()} if file else set()
+        for index, expanded in enumerate(self.config.manifests):
+            if (path := self.config.path(expanded)).exists():
+                found += read_definitions(path, problems, files)
             else:
-                remedy = f"Relative paths start at {self.config.root}."
+                written, remedy = read.manifests[index], f"Relative paths start at {self.config.root}."
                 problems.append(read.origin.at("manifests", index).problem(f"There is no {written}.", remedy))
         problems += self._layers.change_what_fits(IN_CONFIG, list(refinements.defined()))
         self._layers.change(FILES, found, problems)

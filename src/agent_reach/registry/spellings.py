@@ -28,6 +28,8 @@ def canonical(manifest: JsonObject) -> JsonObject:
     if "params" in fields:
         params = fields.pop("params")
         _set(fields, "parameters", {"type": "object", "properties": params}, "params")
+    if "required" in fields:
+        fields.setdefault("parameters", {})
     if isinstance(fields.get("parameters"), dict):
         fields["parameters"] = _schema(fields["parameters"], fields.pop("required", []))
     for key, change in _ANY_CASE.items():
@@ -44,14 +46,17 @@ def _set(fields: JsonObject, key: str, value: Json, spelled: str) -> None:
 def _schema(schema: JsonObject, also_required: Json) -> JsonObject:
     if _is_map_of_properties(schema):
         schema = {"type": "object", "properties": schema}
-    schema, more = _lifted(schema), [also_required] if isinstance(also_required, str) else also_required
-    if more:
-        stated = schema.get("required", [])
-        both_lists = isinstance(stated, list) and isinstance(more, list)
-        schema = schema | {
-            "required": stated + [name for name in more if name not in stated] if both_lists else more
-        }
+    schema = requiring(_lifted(schema), [also_required] if isinstance(also_required, str) else also_required)
     return schema if "type" in schema else {"type": "object"} | schema
+
+
+def requiring(schema: JsonObject, names: Json) -> JsonObject:
+    """With these names required too. What is not a list is left for the schema's check to report."""
+    stated = schema.get("required", [])
+    if not names or not isinstance(stated, list):
+        return schema
+    both = stated + [name for name in names if name not in stated] if isinstance(names, list) else names
+    return schema | {"required": both}
 
 
 def _is_map_of_properties(schema: JsonObject) -> bool:
@@ -62,19 +67,18 @@ def _is_map_of_properties(schema: JsonObject) -> bool:
 
 def _lifted(schema: JsonObject) -> JsonObject:
     """With each property's own `required: true` moved to the list of the object that holds it."""
-    properties = schema.get("properties")
-    if not isinstance(properties, dict) or not any(map(_flagged, properties.values())):
+    if isinstance(schema.get("items"), dict):
+        schema = schema | {"items": _lifted(schema["items"])}
+    if not isinstance(schema.get("properties"), dict):
         return schema
-    flags = {name: str(each["required"]).lower() for name, each in properties.items() if _flagged(each)}
-    lifted = {
-        name: _lifted({key: value for key, value in each.items() if key != "required"})
-        if name in flags
-        else each
-        for name, each in properties.items()
-    }
-    required = [name for name, flag in flags.items() if flag in ("true", "yes")]
-    required += [name for name in schema.get("required") or () if name not in required]
-    return schema | {"properties": lifted} | ({"required": required} if required else {})
+    properties, required = {}, []
+    for name, each in schema["properties"].items():
+        if _flagged(each):
+            each = dict(each)
+            if str(each.pop("required")).lower() in ("true", "yes"):
+                required.append(name)
+        properties[name] = _lifted(each) if isinstance(each, dict) else each
+    return requiring(schema | {"properties": properties}, required)
 
 
 def _flagged(schema: Json) -> bool:

@@ -1,4 +1,4 @@
-"""pydantic's complaints, as problems that name the line and the remedy. No value is quoted: it may be secret."""
+"""pydantic's complaints, as problems that name line and remedy. No value is quoted: it may be secret."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches

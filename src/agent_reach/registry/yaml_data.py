@@ -1,7 +1,7 @@
 """YAML 1.2 as JSON types, built from libyaml's events.
 
-PyYAML's own loaders follow 1.1 (`no` is false, `00120` is 80), keep the last of two equal keys, and recurse in
-C without a limit.
+PyYAML's own loaders follow 1.1 (`no` is false, `00120` is 80), keep the last of two equal keys, and recurse
+in C without a limit.
 """
 
 import re
@@ -41,6 +41,8 @@ def yaml_data(text: str, *, lenient: bool) -> Json:
     except yaml.MarkedYAMLError as error:
         began = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
+            raise too_deep(line) from None
         raise Malformed(f"This is not YAML: {error.problem}{began}.", _QUOTE, line) from None
     except (yaml.YAMLError, UnicodeEncodeError) as error:
         line = text.encode(errors="replace").count(b"\n", 0, getattr(error, "position", 0)) + 1
