@@ -3,7 +3,9 @@ import pytest
 from agent_reach.console.logins import LOGIN_S
 from agent_reach.stores.keys import KeyStore
 from tests.console.office import CONFIG, Office, Visitor, log_in
+from tests.gateway.test_authentication import AUDIENCE, Provider
 from tests.support.gateway import serving
+from tests.support.upstream import running_upstream
 
 PAGES = (
     *("", "inbox", "inbox/1", "traces", "traces/1", "playground", "missed", "catalogue"),
@@ -51,6 +53,16 @@ async def test_a_login_ends_with_its_key_or_its_time(make_reach, clock, monkeypa
             monkeypatch.setattr(clock, "now", lambda: later)
         await clock.advance(2)
         assert (await visitor.get("inbox")).status == 303
+
+
+async def test_a_token_too_long_for_a_cookie_logs_in(make_reach):
+    async with running_upstream() as upstream:
+        provider = Provider(upstream)
+        reach = await make_reach(gateway={"jwt": {"issuer": provider.url, "audience": AUDIENCE}})
+        async with serving(reach) as gateway:
+            visitor = await log_in(gateway, provider.token(sub="张三", groups=["team"] * 1000))
+            assert len(visitor.cookie) < 100
+            assert "张三" in await visitor.read("inbox")
 
 
 async def test_neither_the_cookie_nor_the_state_holds_the_key(make_reach):

@@ -1,4 +1,5 @@
 import re
+from typing import get_args
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +10,8 @@ from agent_reach.evaluation.cases import RegressionCases
 from agent_reach.model.causes import Cause
 from agent_reach.model.errors import FaultKind
 from agent_reach.model.result import ErrorCode, Status
-from agent_reach.model.trace import Trace
+from agent_reach.model.trace import Trace, TraceKind
+from agent_reach.records.search import Query, Search
 from agent_reach.registry.lint import ADVICE
 from agent_reach.routing.decision import Action
 from tests.console.office import log_in
@@ -40,6 +42,22 @@ async def test_a_second_decision_changes_nothing_and_says_so(office):
     assert office.refunds.calls == []
 
 
+async def test_an_approver_sees_that_an_earlier_refund_was_paid(office):
+    customer, supervisor = office.customer(), await office.visitor()
+    await supervisor.post(f"inbox/{(await customer.call('refund.create', {'amount': 4321})).id}/approve")
+    pending = await customer.call("refund.create", {"amount": 1})
+    history = (await supervisor.read(f"inbox/{pending.id}")).partition('id="history"')[2]
+    assert (history.count("> 4321<"), history.count("Success"), history.count("Held")) == (1, 1, 0)
+
+
+async def test_a_definitions_secret_is_neither_shown_nor_published_as_a_placeholder(office):
+    office.reach.registry.secrets.add("s3cret-in-the-address")
+    office.reach.register({"name": "order.far", "endpoint": "http://127.0.0.1:9/?k=s3cret-in-the-address"})
+    admin = await office.visitor(admin=True)
+    assert "s3cret" not in await admin.read("catalogue/capability", name="order.far")
+    assert (await admin.get("catalogue/publish", name="order.far")).status == 409
+
+
 async def test_a_handoff_is_closed_with_a_note_for_its_user(office):
     customer, supervisor = office.customer(), await office.visitor()
     case = await customer.call("order.notes", {})
@@ -60,6 +78,33 @@ async def test_the_overview_shows_the_figures_and_an_open_breaker(office):
     text = await (await office.visitor()).read("", period="1h")
     assert re.search(r'id="success_rate".*?Below target.*?<b>75%</b>', text, re.S)
     assert "Breaker open" in text.partition("order.broken</a>")[2].partition("</tr>")[0]
+
+
+async def test_every_kind_of_trace_has_a_page_for_its_user_and_an_overseer(office):
+    customer, supervisor = office.customer(), office.reach.session(user="s1", role="supervisor")
+    async with customer.task(calls=3):
+        await customer.select("where is my parcel")
+        for name, arguments in [("order.track", '{"cut": 1'), ("no.such", "[]"), ("vault.open", {})] * 2:
+            await customer.call(name, arguments)
+    await customer.route("where is my parcel")
+    await customer.call("order.track", {"text": "长" * 40_000})
+    await supervisor.approve((await customer.call("refund.create", {})).id)
+    await supervisor.settle((await customer.call("order.cancel", {})).id, happened=True)
+
+    traces = [each async for each in office.reach.runtime.part(Search).each(Query(tenant="default"))]
+    assert {each.kind for each in traces} == set(get_args(TraceKind))
+    overseer, user = await office.visitor(), await office.visitor("u1", "customer")
+    for trace in traces:
+        assert trace.id in await overseer.read(f"traces/{trace.id}")
+        assert (await user.get(f"traces/{trace.id}")).status == (200 if trace.user == "u1" else 404)
+
+
+async def test_odd_values_in_an_address_get_a_page(office):
+    admin = await office.visitor(admin=True)
+    for odd in ("\0", "%", "'\"<", "9" * 30, "长" * 400):
+        for path in ("traces", "catalogue", "catalogue/capability", "catalogue/revisions", "playground"):
+            for name in ("q", "user", "name", "page", "before"):
+                assert (await admin.get(path, **{name: odd})).status in (200, 400, 404), (path, name, odd)
 
 
 async def test_traces_are_paged_without_loss(office):

@@ -38,7 +38,7 @@ async def history(viewer: Viewer, user: str, capability: str | None) -> list[Tra
     found = {
         trace.id: _without_workings(trace)
         for page in (alike, latest)
-        for trace in [each for each in page.traces if "purpose" not in each.detail][:_MOST_RECALLED]
+        for trace in _asked(page.traces)[:_MOST_RECALLED]
     }
     return sorted(found.values(), key=lambda trace: -trace.at)
 
@@ -53,6 +53,17 @@ async def explain(viewer: Viewer, trace: Trace) -> Explanation:
     if whole.cause and culprit.user == viewer.caller.user:
         return Explanation(whole.cause, verdict(culprit, viewer.language), None, culprit, [], traces)
     return Explanation(None, "", None, trace, [], traces)
+
+
+def _asked(calls: list[Trace]) -> list[Trace]:
+    """Those that the user asked for. One that was approved stands for the one that was held."""
+    approved = {each.request for each in calls if each.detail.get("purpose") == Purpose.APPROVED}
+    return [
+        each
+        for each in calls
+        if each.detail.get("purpose") == Purpose.APPROVED
+        or ("purpose" not in each.detail and each.id not in approved)
+    ]
 
 
 def _own(viewer: Viewer, traces: list[Trace]) -> list[Trace]:

@@ -70,4 +70,7 @@ def duration(ms: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.1%}".replace(".0%", "%")
+    """Never rounded to all or none."""
+    if share is None:
+        return "–"
+    return f"{min(max(share, 0.001), 0.999) if 0 < round(share, 9) < 1 else share:.1%}".replace(".0%", "%")

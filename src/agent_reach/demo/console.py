@@ -11,7 +11,7 @@ from random import Random
 from agent_reach.clock import Clock
 from agent_reach.console.logins import Logins
 from agent_reach.demo.desk import Desk, open_desk
-from agent_reach.demo.scenes import play
+from agent_reach.demo.scenes import SCENES, play
 from agent_reach.demo.visits import LEFT_OPEN, MISSED, USUAL, Visit
 from agent_reach.gateway.app import create_app
 from agent_reach.gateway.serving import Server, listen
@@ -27,8 +27,8 @@ _DAY_S = _STEPS * _STEP_S + 300
 """A little short of a day, so that the overview's last 24 hours hold all of it."""
 _OUTAGES = {"products": range(57, 60), "billing": range(22, 23)}
 """By backend, in steps."""
-_SCENES_AT = (0, 0, 12, 30, 38, 46, 68, 76, 88)
-"""The second says "yesterday", so it is played on the day for which the shop's data was made."""
+_SCENES_AT = [0, 0, 0, *(number * 90 // (len(SCENES) - 3) for number in range(1, len(SCENES) - 2))]
+"""The opening scenes say "yesterday", so they are played on the day for which the shop's data was made."""
 _REVISIONS: dict[int, tuple[JsonObject, Phrase]] = {
     35: ({"cache_ttl_ms": 300_000}, Phrase("Cache quotes for longer", "延长运费报价的缓存时间")),
     80: ({"cache_ttl_ms": 120_000, "timeout_ms": 1500}, Phrase("Keep quotes fresher", "让运费报价更及时")),
@@ -97,7 +97,7 @@ class _Day:
         backends = {name: _Backend(_USUAL_S.get(name, 0.07), self.clock, self.random) for name in shop.faults}
         for step in range(_STEPS):
             for _ in range(_SCENES_AT.count(step)):
-                await anext(scenes, None)
+                await anext(scenes)
             shop.faults |= backends
             for name, backend in backends.items():
                 backend.failing = 1 if step in _OUTAGES.get(name, ()) else 0.01

@@ -14,8 +14,10 @@ from agent_reach.console.rendering import page
 from agent_reach.console.viewer import NOT_FOUND, Anyone, Operator, Viewer
 from agent_reach.model.capability import RESERVED_NAMES, Capability
 from agent_reach.model.catalogue import Catalogue
-from agent_reach.registry.lint import ADVICE, Finding
+from agent_reach.policy.audit import role_table
+from agent_reach.registry.lint import ADVICE, Finding, lint
 from agent_reach.runtime import Runtime
+from agent_reach.selection.tokens import count_tokens
 
 router = APIRouter(prefix="/catalogue")
 
@@ -59,14 +61,14 @@ async def capability(viewer: Anyone, name: str) -> Response:
     if name not in listed:
         raise Stop(404, NOT_FOUND)
     found, shown = listed[name], RESERVED_NAMES.union(listed)
-    report = await runtime.part(Checkups).current() if viewer.principal.operator else Checkup()
+    report = await asyncio.to_thread(_alone, runtime, found) if viewer.principal.operator else Checkup()
     return await page(
         viewer,
         "capability",
         capability=found,
         graph=graph.of_capability(found, shown),
         health=viewer.health(),
-        findings=[each for each in report.lint if name in (each.capability, each.other)],
+        findings=report.lint,
         roles=[role for role, permitted in report.roles.items() if name in permitted],
         # Only an operator may learn a backend's address.
         definition=viewer.principal.operator and runtime.registry.secrets.scrub_json(found.manifest()),
@@ -82,10 +84,16 @@ async def routes(viewer: Anyone, number: int = Query(1, alias="page")) -> Respon
 @router.get("/checks")
 async def checks(viewer: Operator) -> Response:
     report = await viewer.runtime.part(Checkups).current()
-    lint: defaultdict[str, list[Finding]] = defaultdict(list)
+    by_kind: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in report.lint:
-        lint[finding.kind].append(finding)
-    return await page(viewer, "checks", report=report, lint=lint, advice=ADVICE)
+        by_kind[finding.kind].append(finding)
+    return await page(viewer, "checks", report=report, lint=by_kind, advice=ADVICE)
+
+
+def _alone(runtime: Runtime, capability: Capability) -> Checkup:
+    """What can be said of one capability without waiting for a checkup of them all."""
+    catalogue = Catalogue({capability.name: capability}, places=runtime.catalogue().places)
+    return Checkup(lint=list(lint(catalogue, (), count_tokens)), roles=role_table(runtime.config, catalogue))
 
 
 def _place(runtime: Runtime, name: str) -> str:

@@ -63,7 +63,7 @@ async def item(viewer: Anyone, item_id: str) -> Response:
         result=result,
         capability=runtime.catalogue().capabilities.get(subject.capability or "") if subject else None,
         origin=await sight.one(viewer, handoff.request if handoff else item_id),
-        history=[each for each in history if each.id != item_id],
+        history=[each for each in history if item_id not in (each.id, each.request)],
         now=runtime.clock.now(),
     )
 

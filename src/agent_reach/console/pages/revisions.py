@@ -14,6 +14,7 @@ from agent_reach.console.rendering import page
 from agent_reach.console.viewer import NOT_FOUND, Operator, Viewer
 from agent_reach.model.errors import ConfigError, Problem
 from agent_reach.model.json import JsonObject
+from agent_reach.model.phrases import Phrase
 from agent_reach.registry.documents import parse_document
 from agent_reach.stores.published import Change, Revision
 
@@ -21,6 +22,10 @@ router = APIRouter(prefix="/catalogue")
 
 _PAGE = 20
 _LARGEST_NUMBER = 2**31 - 1
+_HOLDS_A_SECRET = Phrase(
+    "This definition holds a secret, which a published one cannot. Edit it in its file.",
+    "该定义含有密钥，而发布的清单不能包含密钥。请在其配置文件中修改。",
+)
 
 Text = Annotated[str, Form()]
 Number = Annotated[int, Form(ge=0, le=_LARGEST_NUMBER)]
@@ -36,6 +41,8 @@ async def editor(viewer: Operator, name: str = "") -> Response:
     manifest = _served(viewer, name)
     if name and manifest is None:
         raise Stop(404, NOT_FOUND)
+    if manifest and manifest != viewer.runtime.catalogue().capabilities[name].manifest():
+        raise Stop(409, _HOLDS_A_SECRET)
     text = manifest and yaml.safe_dump(manifest, allow_unicode=True, sort_keys=False, width=120)
     return await _editor(viewer, text or "")
 
@@ -81,7 +88,7 @@ async def enable(viewer: Operator, name: Text) -> Response:
 
 def _served(viewer: Viewer, name: str) -> JsonObject | None:
     capability = viewer.runtime.catalogue().capabilities.get(name)
-    return capability and viewer.runtime.registry.secrets.scrub_json(capability.manifest())
+    return viewer.runtime.registry.secrets.scrub_json(capability.manifest()) if capability else None
 
 
 def _against_served(viewer: Viewer, change: Change) -> Change:
