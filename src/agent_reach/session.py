@@ -43,7 +43,7 @@ class Session:
         self.runtime = runtime
         self.scope = scope
         self._language = language
-        self._has_handle = False
+        self.has_handle = False
 
     @property
     def id(self) -> str:
@@ -79,7 +79,7 @@ class Session:
         if storable(utterance) != self.scope.utterance:
             self.turn(utterance)
         extra = [FIND_TOOLS_TOOL] if builtins else []
-        if builtins or (builtins is None and self._has_handle):
+        if builtins or (builtins is None and self.has_handle):
             extra.append(READ_RESULT_TOOL)
         trace = runtime.recorder.begin("select", self.scope, catalogue)
         tools, ranking = await runtime.offers.select(
@@ -117,7 +117,7 @@ class Session:
             repeat=repeat,
         )
         if result.handle:
-            self._has_handle = True
+            self.has_handle = True
         return result
 
     async def batch(

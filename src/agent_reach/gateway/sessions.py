@@ -37,7 +37,7 @@ class Sessions:
             return self.fresh(principal)
         kept = await self._load(_key(principal.caller, session_id))
         session = principal.session(self._reach, id=session_id, **{name: kept.get(name) for name in _OPTIONS})
-        session._has_handle = "shortened" in kept
+        session.has_handle = "shortened" in kept
         if "turn" in kept:
             session.turn(kept["utterance"])
             session.scope = replace(session.scope, turn=kept["turn"])

@@ -1,5 +1,6 @@
 """The base of every value that users write in a manifest or in `reach.yaml`."""
 
+from pathlib import PurePath
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -16,7 +17,7 @@ class Frozen(BaseModel):
 def _listed(value: object) -> object:
     if value is None:
         return ()
-    return (value,) if isinstance(value, str | dict | BaseModel) else value
+    return (value,) if isinstance(value, str | dict | BaseModel | PurePath) else value
 
 
 Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]

@@ -137,7 +137,7 @@ class Registry:
         self, read: Configuration, problems: list[Problem], file: tuple[Path, JsonObject] | None
     ) -> None:
         self.config, self._origin, self._unset, self._file = read.config, read.origin, read.unset, file
-        self.secrets = Secrets()
+        self.secrets = Secrets(self.config.embedder.api_key or "")
         self._published = {}
         refinements = Refinements(self.config, read.origin.at("capabilities"), problems)
         self._layers = Layers(refinements)

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 _WORTH_RETRYING = frozenset(
     {FaultKind.TIMEOUT, FaultKind.UNREACHABLE, FaultKind.SERVER, FaultKind.THROTTLED, FaultKind.CRASH}
 )
+_SHORT_PAUSE_S = 1.5
+"""`Retry-After` counts whole seconds, so its least value is waited out however short the timeout."""
 _NOT_A_VERDICT = frozenset({403, 409, 425})
 """Under an idempotency key these may mean "the first request is still running" or come from a proxy."""
 _DENIED = Phrase("{reason} Nothing was done.", "{reason} 未执行任何操作。")
@@ -131,7 +133,7 @@ class _Path:
             return None
         backoff_s = min(self._shared.config.resilience.backoff_ms / 1000 * 2 ** min(retry, 16), timeout_s)
         wait_s = (fault.retry_after_s or 0) + backoff_s * self._shared.random.uniform(0.5, 1.5)
-        if (fault.retry_after_s or 0) > timeout_s:
+        if (fault.retry_after_s or 0) > max(timeout_s, _SHORT_PAUSE_S):
             return None
         if (
             call.deadline is not None
@@ -162,8 +164,10 @@ class _Path:
         """Wait for a slot, for no longer than an attempt may take."""
         endpoint, now = self._endpoint, self._clock.monotonic()
         self._check_breaker(now)
-        patience_s = timeout_s if call.deadline is None else min(timeout_s, call.deadline - now)
         pause_s = endpoint.not_before - now
+        patience_s = timeout_s + (pause_s if 0 < pause_s <= _SHORT_PAUSE_S else 0)
+        if call.deadline is not None:
+            patience_s = min(patience_s, call.deadline - now)
         if pause_s >= patience_s > 0:
             raise _NotTried(FaultKind.THROTTLED, "the backend asked for a pause", pause_s)
         try:

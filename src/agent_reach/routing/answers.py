@@ -59,7 +59,7 @@ def refuses(text: str) -> bool:
 
 
 def pick(text: str, count: int) -> int | None:
-    """Which of a numbered list a reply such as "第二个" or "the first one" names. With one item, "yes" does."""
+    """Which of a numbered list "第二个" or "the first one" names. With one item, "yes" names it."""
     text = text.strip(_PUNCTUATION)
     if count == 1 and _YES.fullmatch(text):
         return 0

@@ -42,7 +42,7 @@ class Router:
             runtime.recorder.record(trace)
 
     async def reassess(self, trace: Trace) -> JsonObject:
-        """The evaluation of a recorded request under today's catalogue, with the context and health it had."""
+        """A recorded request under today's catalogue, with the context and health that it had."""
         runtime, detail = self._runtime, trace.detail
         catalogue, before = runtime.catalogue(), detail["evaluation"]["candidates"]
         scope = Scope.restored({"caller": detail["caller"], "conversation": trace.session})
