@@ -63,7 +63,9 @@ async def item(viewer: Anyone, item_id: str) -> Response:
         result=result,
         capability=runtime.catalogue().capabilities.get(subject.capability or "") if subject else None,
         origin=await sight.one(viewer, handoff.request if handoff else item_id),
-        history=[each for each in history if item_id not in (each.id, each.request)],
+        history=[
+            each for each in history if item_id not in (each.id, each.request, each.detail.get("result"))
+        ],
         now=runtime.clock.now(),
     )
 
