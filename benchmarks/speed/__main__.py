@@ -87,12 +87,9 @@ def main():
                 f"| {work} | {peer} | {share:.3f}× | {target}×{'' if share <= target else ', **missed**'} |"
             )
     print("\n| | CPU, ms | A second | p50, ms | p99, ms | MB |\n|---|---|---|---|---|---|")
+    figures = "{cpu_ms:.3f} | {per_s:,.0f} | {p50_ms:.2f} | {p99_ms:.2f} | {memory_mb:.0f}"
     for name, each in median.items():
-        print(
-            f"| {name} | {{cpu_ms:.3f}} | {{per_s:,.0f}} | {{p50_ms:.2f}} | {{p99_ms:.2f}} | {{memory_mb:.0f}} |".format(
-                **each
-            )
-        )
+        print(f"| {name} | {figures.format(**each)} |")
 
 
 main()

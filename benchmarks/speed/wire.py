@@ -1,4 +1,4 @@
-"""Gateways under sixteen callers. CPU is the gateway's alone: the callers and the backend are other processes."""
+"""Gateways under sixteen callers. The CPU counted is the gateway's alone."""
 
 import asyncio
 import json
@@ -113,8 +113,10 @@ def fastmcp(kind, backend):
 
 @contextmanager
 def contextforge(backend):
-    """With JWT on, and its limiter, logs and compression off. It builds a client for each call, so it is given
-    a bundle of one certificate. It serves `order` over HTTP and `orders-order` over MCP."""
+    """It serves `order` over HTTP and `orders-order` over MCP, with JWT on and its limiter and logs off.
+
+    It builds a client for each call, so it is given a bundle of one certificate.
+    """
     python, admin = python_of("contextforge"), "admin@example.com"
     with TemporaryDirectory() as folder:
         end = "-----END CERTIFICATE-----\n"
@@ -122,11 +124,11 @@ def contextforge(backend):
         bundle.write_text(
             Path(certifi.where()).read_text(encoding="utf-8").partition(end)[0] + end, encoding="utf-8"
         )
-        keys = "JWT_SECRET_KEY AUTH_ENCRYPTION_SECRET BASIC_AUTH_PASSWORD PLATFORM_ADMIN_PASSWORD DEFAULT_USER_PASSWORD"
-        off = "RATE_LIMITING_ENABLED COMPRESSION_ENABLED TOKEN_USAGE_LOGGING_ENABLED PASSWORD_CHANGE_ENFORCEMENT_ENABLED"
-        env = {key: f"Aa1!{secrets.token_urlsafe(32)}" for key in keys.split()} | dict.fromkeys(
-            off.split(), "false"
-        )
+        passwords = (f"{whose}_PASSWORD" for whose in ("BASIC_AUTH", "PLATFORM_ADMIN", "DEFAULT_USER"))
+        keys = ("JWT_SECRET_KEY", "AUTH_ENCRYPTION_SECRET", *passwords)
+        off = ("RATE_LIMITING", "COMPRESSION", "TOKEN_USAGE_LOGGING", "PASSWORD_CHANGE_ENFORCEMENT")
+        env = {key: f"Aa1!{secrets.token_urlsafe(32)}" for key in keys}
+        env |= {f"{feature}_ENABLED": "false" for feature in off} | {"PYTHONWARNINGS": "ignore"}
         env |= {
             "SSRF_ALLOW_LOCALHOST": "true",
             "SSL_CERT_FILE": str(bundle),

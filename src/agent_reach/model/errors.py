@@ -54,7 +54,7 @@ class Refusal(Exception):
 
     def __init__(self, message: str, *, data: Json = None, http_status: int | None = None) -> None:
         super().__init__(message)
-        self.message = str(message)
+        self.message = str(message).encode(errors="replace").decode()
         self.data = plain(data)
         self.http_status = http_status
 
