@@ -197,3 +197,50 @@ def test_any_manifest_or_entry_is_taken_or_explained(fields):
         assert list(registry.catalogue.capabilities) == ["a"]
     except ConfigError as error:
         assert all(problem.remedy and problem.place for problem in error.problems)
+
+
+def test_a_listed_file_takes_one_handler_and_keeps_it_through_a_reload(write, load, faults):
+    path = write("manifests/a.yaml", "name: a")
+    registry = load("manifests: manifests")
+    assert "already defined" in str(faults(registry.add, write("other.yaml", "name: a"), dict)[0])
+    registry.add(path, dict)
+    assert "already defined" in str(faults(registry.add, path, list)[0])
+    write("manifests/a.yaml", "name: a\nowner: retail")
+    registry.reload()
+    assert registry.catalogue.handlers == {"a": dict}
+    assert registry.catalogue.capabilities["a"].owner == "retail"
+
+
+def test_every_broken_reference_is_named_and_only_the_first_get_a_suggestion():
+    registry = Registry()
+    registry.add(
+        [{"name": f"a.tool{n}", "executor": "json:loads", "requires": f"b.tool{n}"} for n in range(300)]
+    )
+    problems = registry.unresolved()
+    assert len(problems) == 300
+    assert sum("Did you mean" in each.remedy for each in problems) == 100
+    assert "a.tool0?" not in problems[0].remedy
+
+
+def test_an_executor_without_a_module_is_named_and_nothing_is_imported(write, tmp_path):
+    write("present_here.py", "raise SystemExit")
+    executors = {"a": "present_here:run", "b": "absent_here.run", "c": "run", "d": "os.path:join"}
+    registry = Registry(root=tmp_path, capabilities={k: {"executor": v} for k, v in executors.items()})
+    absent, malformed = registry.unresolved()
+    assert "no module absent_here" in absent.message and "module:function" in malformed.remedy
+
+
+def test_a_schema_past_the_limit_is_refused_and_spoils_no_other_of_its_source(faults):
+    huge = {"name": "up.a", "parameters": {"type": "object", "description": "x" * (2 << 20)}}
+    registry = Registry(sources={"up": {"openapi": "up.yaml"}})
+    assert "2 MiB" in faults(registry.add, huge)[0].message
+    [problem] = registry.set_source("up", [huge, {"name": "up.b"}])
+    assert "2 MiB" in problem.message and list(registry.catalogue.capabilities) == ["up.b"]
+
+
+def test_a_header_takes_variables_unless_it_is_a_credential(monkeypatch, faults):
+    monkeypatch.setenv("SHOP_VALUE", "east-1")
+    [added] = Registry().add({"name": "a", "request": {"headers": {"X-Region": "${SHOP_VALUE}"}}})
+    assert added.request.headers == {"X-Region": "east-1"}
+    [problem] = faults(Registry().add, {"name": "a", "request": {"headers": {"X-Api-Key": "${SHOP_VALUE}"}}})
+    assert "`credentials`" in problem.remedy and "east-1" not in str(problem)

@@ -42,10 +42,7 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in _COMMANDS:
-        try:
-            module = import_module(f"{__name__}.{name}")
-        except ModuleNotFoundError:  # TEMPORARY
-            continue
+        module = import_module(f"{__name__}.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:

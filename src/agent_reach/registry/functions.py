@@ -38,7 +38,8 @@ def described(function: Handler, origin: Origin) -> tuple[JsonObject, Handler]:
         model = _model(parameters)
         schema = model.model_json_schema(schema_generator=_Untitled)
     except (NameError, TypeError, PydanticUserError) as error:
-        fault = f"The parameters of {name} cannot be described to a model: {str(error).split('. ')[0]}."
+        reason = str(error).partition("\n")[0].split(". ")[0].rstrip(".")
+        fault = f"The parameters of {name} cannot be described to a model: {reason}."
         remedy = "Use named parameters of JSON types, dates, enums, dataclasses or pydantic models."
         raise ConfigError([origin.problem(fault, remedy)]) from None
     doc = docstring_parser.parse(inspect.getdoc(inner) or "")

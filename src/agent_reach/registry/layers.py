@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
+from pathlib import Path
 
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue, Handler
@@ -78,6 +79,16 @@ class Layers:
         if names != self._disabled:
             self._disabled, self._catalogue = names, None
 
+    def attach(self, definition: Definition) -> bool:
+        """Give its handler to a manifest that the configuration has read from the same file, if there is one."""
+        listed, (_, name) = self._layers.get(FILES, {}).get(definition.key), definition.key
+        if not (listed and definition.handler) or name in self._handlers:
+            return False
+        if Path(listed.origin.place.file).resolve() != Path(definition.origin.place.file).resolve():
+            return False
+        self._handlers[name], self._catalogue = definition.handler, None
+        return True
+
     def change(
         self, name: str, definitions: Iterable[Definition], problems: list[Problem], *, keep: bool = False
     ) -> None:
@@ -122,6 +133,7 @@ class Layers:
             if name not in (IN_CONFIG, FILES):
                 self.change(name, layer.values(), [])
         self._disabled = earlier._disabled
+        self._handlers |= earlier._handlers
         for name, capability in earlier.capabilities.items():
             if self.capabilities.get(name) == capability:
                 self.capabilities[name] = capability

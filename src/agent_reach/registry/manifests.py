@@ -1,5 +1,6 @@
 """From manifests, in files or in Python, to checked definitions."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,17 +12,20 @@ from agent_reach.arguments.schema import Schema, UnusableSchema
 from agent_reach.model.capability import RESERVED_NAMES, Capability
 from agent_reach.model.catalogue import Handler
 from agent_reach.model.errors import ConfigError, Problem
-from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.route import Route
 from agent_reach.registry.documents import read_document
 from agent_reach.registry.origin import Origin
 from agent_reach.registry.spellings import Conflict, canonical
 from agent_reach.registry.validation import validated
-from agent_reach.registry.variables import expanded
+from agent_reach.registry.variables import expanded, has_variable
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _LISTS = ("capabilities", "tools", "routes")
 _ADDRESSES = ("endpoint", "health_endpoint")
+_LARGEST_SCHEMA_BYTES = 2 << 20
+"""Kubernetes' largest has 300 KB."""
+_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|passw|cookie|session|signature", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +88,7 @@ def definitions_in(
 def fields_of(
     manifest: JsonObject, origin: Origin, problems: list[Problem], *, expand: bool
 ) -> JsonObject | None:
-    """Only addresses take variables: in a template, `${amount}` is a price."""
+    """Only addresses and headers take variables: in a template, `${amount}` is a price."""
     try:
         fields = canonical(manifest)
     except Conflict as conflict:
@@ -94,7 +98,20 @@ def fields_of(
         fields |= {
             key: expanded(fields[key], origin.at(key), problems) for key in _ADDRESSES if key in fields
         }
+        if isinstance(request := fields.get("request"), dict) and isinstance(request.get("headers"), dict):
+            headers = _headers(request["headers"], origin.at("request", "headers"), problems)
+            fields["request"] = request | {"headers": headers}
     return fields
+
+
+def _headers(headers: JsonObject, origin: Origin, problems: list[Problem]) -> Json:
+    """A definition is shown, stored and published, so a secret must not be written into one."""
+    for name, value in headers.items():
+        if _CREDENTIAL_HEADER.search(name) and has_variable(str(value)):
+            remedy = f"Put `header: {{{name}: …}}` in an entry of `credentials`, and name that in `auth`."
+            fault = f"The header {name} looks like a credential, which would not be kept secret here."
+            problems.append(origin.at(name).problem(fault, remedy))
+    return expanded(headers, origin, problems)
 
 
 def capability_of(fields: JsonObject | None, origin: Origin, problems: list[Problem]) -> Capability | None:
@@ -108,10 +125,17 @@ def capability_of(fields: JsonObject | None, origin: Origin, problems: list[Prob
         problems.append(
             origin.at("executor").problem(f"{name} has an `endpoint` and an `executor`.", "Keep one.")
         )
+    if large := [key for key in ("parameters", "returns") if _is_too_large(fields.get(key))]:
+        fault = f"{name}: `{large[0]}` is larger than {_LARGEST_SCHEMA_BYTES >> 20} MiB."
+        problems.append(origin.at(large[0]).problem(fault, "Shorten its enums, or split the capability."))
     # A source's schemas can be huge, and are compiled when they are first called.
-    if "source" not in fields and isinstance(fields.get("parameters"), dict):
+    elif "source" not in fields and isinstance(fields.get("parameters"), dict):
         problems += _schema_problems(name, fields["parameters"], origin)
     return capability if len(problems) == before else None
+
+
+def _is_too_large(schema: Json) -> bool:
+    return schema is not None and len(dumps(schema).encode()) > _LARGEST_SCHEMA_BYTES
 
 
 def _schema_problems(name: object, schema: JsonObject, origin: Origin) -> Iterator[Problem]:

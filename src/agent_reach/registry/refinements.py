@@ -13,7 +13,7 @@ from agent_reach.model.patterns import matcher
 from agent_reach.model.rules import Confirmation
 from agent_reach.registry.manifests import Definition, capability_of, fields_of
 from agent_reach.registry.origin import Origin
-from agent_reach.registry.references import argument_names, nearest
+from agent_reach.registry.references import Suggestions, argument_names, nearest
 from agent_reach.registry.spellings import requiring
 from agent_reach.registry.validation import validated
 
@@ -55,13 +55,15 @@ class Refinements:
 
     def idle(self, capabilities: Mapping[str, Capability]) -> Iterator[Problem]:
         """Entries that match nothing, and bindings that fit nothing: either may be a lost guard."""
+        suggest = Suggestions(capabilities)
         for entry in self.all:
             if entry.key in capabilities:
                 continue
-            matched = [each for name, each in capabilities.items() if entry.matches(name)]
+            candidates = capabilities if "*" in entry.key else {}
+            matched = [each for name, each in candidates.items() if entry.matches(name)]
             if not matched:
                 fault = f"`{entry.key}` under `capabilities` matches nothing."
-                yield entry.origin.problem(fault, nearest(entry.key, capabilities))
+                yield entry.origin.problem(fault, suggest(entry.key))
                 continue
             takes = set().union(*map(argument_names, matched))
             for bound in entry.fields.get("bind", ()):

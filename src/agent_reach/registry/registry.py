@@ -58,7 +58,8 @@ class Registry:
                 fault = "A handler is one function for one capability."
                 problems.append(origin.problem(fault, "Register each manifest with its own."))
             found = [replace(each, handler=handler) for each in found]
-        self._layers.change(CODE, found, problems, keep=True)
+        if problems or handler is None or not self._layers.attach(found[0]):
+            self._layers.change(CODE, found, problems, keep=True)
         return [
             self._layers.capabilities[each.value.name] for each in found if isinstance(each.value, Capability)
         ]

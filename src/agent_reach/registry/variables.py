@@ -11,6 +11,10 @@ from agent_reach.registry.origin import Origin
 _VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
+def has_variable(text: str) -> bool:
+    return any(found[2] for found in _VARIABLE.finditer(text))
+
+
 def unset_variables(text: str) -> list[str]:
     return [found[2] for found in _VARIABLE.finditer(text) if _value(found) is None]
 
