@@ -117,6 +117,12 @@ async def test_with_no_sdk_traceparent_only_passes_through(session, backend):
     assert [headers.get("traceparent") for headers in backend] == [PARENT, None, None]
 
 
+async def test_the_parent_of_an_mcp_request_wins_over_that_of_its_connection(session, backend):
+    with continued({"traceparent": PARENT.replace("4bf9", "ffff")}), continued({"traceparent": PARENT}):
+        await session.call("order.remote")
+    assert backend[0]["traceparent"] == PARENT
+
+
 async def test_an_mcp_request_has_a_client_span_that_does_not_quote_the_server(make_reach, spans):
     async def refuse(_, message):
         if message.get("method") == "tools/call":

@@ -30,7 +30,8 @@ def continued(headers: Mapping[str, str]) -> Iterator[None]:
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
     # An instrumented server has read the header already, and its own span is the nearer parent.
-    if trace.get_current_span().get_span_context().is_valid:
+    current = trace.get_current_span().get_span_context()
+    if current.is_valid and not current.is_remote:
         yield
         return
     token = context.attach(TraceContextTextMapPropagator().extract(headers, context.get_current()))
