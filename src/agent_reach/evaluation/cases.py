@@ -115,9 +115,17 @@ class RegressionCases:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
 
-    async def add(self, tenant: str, query: str, gold: str | list[str] | None) -> None:
-        case = {"query": query, "gold": _names([gold] if isinstance(gold, str) else gold)}
+    async def add(
+        self, tenant: str, query: str, gold: str | list[str] | None, *, user: str | None = None
+    ) -> None:
+        """`user` is whose words they are."""
+        case = {"query": query, "gold": _names([gold] if isinstance(gold, str) else gold), "user": user}
         await self._runtime.values.put(_CASE, digest(tenant) + digest(query), case)
+
+    async def forget(self, tenant: str, user: str) -> None:
+        for key, case in (await self._runtime.values.items(_CASE, digest(tenant))).items():
+            if case["user"] == user:
+                await self._runtime.values.delete(_CASE, key)
 
     async def all(self, tenant: str) -> list[Case]:
         stored = await self._runtime.values.items(_CASE, digest(tenant))

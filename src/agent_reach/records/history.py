@@ -52,6 +52,11 @@ class History:
             (each.utterance, each.at) for each in found if each.utterance and "dry_run" not in each.detail
         ]
 
+    async def turn_of(self, scope: Scope) -> str | None:
+        """The conversation's latest turn, if tools were last selected in it for these same words."""
+        found = await self._latest(scope, (traces.c.kind.in_(["select", "route", "run"]),), 1)
+        return next((each.detail.get("turn") for each in found if each.utterance == scope.utterance), None)
+
     async def _latest(
         self, scope: Scope, conditions: Iterable[ColumnElement[bool]], limit: int
     ) -> list[Trace]:

@@ -46,7 +46,7 @@ async def teach(viewer: Admin, trace: Annotated[str, Form()], capability: Annota
         raise Stop(404, NOT_FOUND)
     if capability not in viewer.capabilities():
         raise Stop(400, _NO_SUCH_CAPABILITY)
-    await runtime.part(RegressionCases).add(tenant, found.utterance, capability)
+    await runtime.part(RegressionCases).add(tenant, found.utterance, capability, user=found.user)
     # With their user, so that forgetting that user erases these words too.
     await runtime.examples.add(tenant, capability, found.utterance, user=found.user, reviewed=True)
     return browser.redirect(viewer.request, browser.address("missed"), note="taught")
