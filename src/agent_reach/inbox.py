@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from agent_reach.call import Scope, StoredCall
+from agent_reach.call import Outcome, Scope, StoredCall
 from agent_reach.clock import Clock
 from agent_reach.jobs.stage import Jobs
 from agent_reach.model.caller import Caller
 from agent_reach.model.capability import HUMAN_HANDOFF
 from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Result, Status
 from agent_reach.pipeline import Pipeline
@@ -21,7 +22,7 @@ from agent_reach.resilience.handoffs import Handoff, Handoffs
 from agent_reach.resilience.settlement import Settlement
 from agent_reach.stores.approvals import Approval
 from agent_reach.stores.traces import storable
-from agent_reach.stores.writes import Write, WriteState
+from agent_reach.stores.writes import Write
 
 # One answer for "not yours" and "no such id", so that knowing an id gives nothing.
 _NOT_FOUND = Phrase("This user has nothing with that id.", "当前用户名下没有该编号的记录。")
@@ -85,7 +86,7 @@ class Inbox:
             decisions, by = self.decisions, caller.user
             won = await (decisions.approve(approval, by) if approve else decisions.reject(approval, by, note))
             trace.detail["decided"] = won is not None
-            result = await self.result(scope, approval.id)
+            result = await self._receipt(scope, approval, won)
             result = result if won else replace(result, duplicate=True)
         trace.status, trace.error = result.status, result.error
         self.recorder.record(trace)
@@ -112,14 +113,8 @@ class Inbox:
         )
         if write is None or not (operator or allowed):
             return self._refuse(scope, write_id, _MAY_NOT_DECIDE)
-        abandoned = write.state is WriteState.SENDING and write.alive_until < self.clock.now()
-        settled = False
-        while write and not settled and (abandoned or write.state is WriteState.UNKNOWN):
-            settled, abandoned = (
-                await self.settlement.declare(write, happened=happened, by=caller.user),
-                False,
-            )
-            write = await self.settlement.store.get(write.id)
+        settled = await self.settlement.declare_if_unknown(write.id, happened=happened, by=caller.user)
+        write = await self.settlement.store.get(write.id)
         await self.recorder.flush()
         if write is None:
             return self._refuse(scope, write_id, _NOT_FOUND)
@@ -146,6 +141,15 @@ class Inbox:
         await self.handoffs.close(case.id, by=scope.caller.user, note=storable(note))
         return await self.result(scope, case.id)
 
+    async def _receipt(self, scope: Scope, approval: Approval, won: Outcome | None) -> Result:
+        try:
+            return await self.result(scope, approval.id)
+        except StateUnavailable:
+            if won is None:
+                raise
+            # The call has run, and its approver must not be left to think otherwise.
+            return await self._show(_stored_approval(approval, replace(won, id=approval.id)), scope)
+
     async def _find(self, result_id: str, approval: Approval | None, scope: Scope) -> StoredCall | None:
         """A job knows more than the ledger, and the ledger more than the approval that started a write."""
         if approval and approval.outcome and approval.outcome.get("id", result_id) != result_id:
@@ -159,9 +163,7 @@ class Inbox:
             )
             if found:
                 outcome.approved_by = approval.decided_by
-            return StoredCall(
-                Scope.restored(approval.scope), approval.capability, approval.arguments, outcome
-            )
+            return _stored_approval(approval, outcome)
         if found is None and (case := await self.handoffs.get(result_id)):
             owner = Scope(Caller(case.user, case.tenant), case.session)
             return StoredCall(owner, case.capability or HUMAN_HANDOFF, {}, case.outcome(scope.language))
@@ -201,6 +203,10 @@ class Inbox:
         return replace(
             approval, arguments=hider.value(approval.arguments), reason=reason, scope={}, outcome=None
         )
+
+
+def _stored_approval(approval: Approval, outcome: Outcome) -> StoredCall:
+    return StoredCall(Scope.restored(approval.scope), approval.capability, approval.arguments, outcome)
 
 
 def _stored_write(write: Write) -> StoredCall:

@@ -23,7 +23,11 @@ def lookup_arguments(
 
 
 def named_by(capability: Capability, offered: JsonObject) -> JsonObject:
-    """The part of `offered` that a capability takes. It binds its own identity."""
+    """The part of `offered` that a capability takes.
+
+    What it binds is passed on too, and refused there if it is someone else's. Left out, it would be
+    replaced by the caller's own, and the answer would be about the wrong user.
+    """
     names = {*capability.parameters.get("properties", ()), *capability.required_context}
-    names.update(capability.optional_context)
-    return {name: value for name, value in offered.items() if name in names and name not in capability.bind}
+    names.update(capability.optional_context, capability.bind)
+    return {name: value for name, value in offered.items() if name in names}

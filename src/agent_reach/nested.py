@@ -1,6 +1,7 @@
 """The calling session of a handler that runs in this process."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping
 
 from agent_reach.call import Call
@@ -13,13 +14,14 @@ from agent_reach.policy.roles import Roles
 
 
 class NestedSession:
-    __slots__ = ("_call", "_loop", "_pipeline", "_roles")
+    __slots__ = ("_call", "_loop", "_made", "_pipeline", "_roles")
 
     def __init__(self, call: Call, pipeline: Pipeline, roles: Roles, loop: asyncio.AbstractEventLoop) -> None:
         self._call = call
         self._pipeline = pipeline
         self._roles = roles
         self._loop = loop
+        self._made: Counter[str] | None = None
 
     @property
     def caller(self) -> Caller:
@@ -29,7 +31,8 @@ class NestedSession:
         return self._roles.grant(self.caller).has_permission(permission, self._call.catalogue)
 
     async def call(self, name: str, arguments: Mapping[str, Json] | None = None) -> Result:
-        calling = self._pipeline.call(self._call.scope, name, arguments, parent=self._call)
+        call_id = self._call_id(name, arguments)
+        calling = self._pipeline.call(self._call.scope, name, arguments, parent=self._call, call_id=call_id)
         if asyncio.get_running_loop() is self._loop:
             return await calling
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
@@ -38,3 +41,11 @@ class NestedSession:
         if asyncio._get_running_loop() is self._loop:
             raise ReachError("In an async handler, use `await current_session().call(…)`.")
         return asyncio.run_coroutine_threadsafe(self.call(name, arguments), self._loop).result()
+
+    def _call_id(self, name: str, arguments: Mapping[str, Json] | None) -> str | None:
+        """The same in each run of one write's handler, so that a second run repeats no inner write."""
+        if (write_id := self._call.idempotency_key) is None:
+            return None
+        self._made = self._made or Counter()
+        self._made[made := repr((name, arguments))] += 1
+        return f"{write_id}/{self._made[made]}"

@@ -12,7 +12,7 @@ from sqlalchemy import text
 from tests.support.backend import Backend, add, add_write, down, lost
 
 SECRET = "SEC-signing-secret"
-TAKEN = {"errcode": 0, "code": 0}
+TAKEN = {"errcode": "0", "code": 0}
 
 
 def signed(key, message):
@@ -25,7 +25,8 @@ async def chat():
 
     async def receive(request):
         server.posts.append((request, await request.text()))
-        return server.answers.pop(0) if server.answers else web.json_response(TAKEN)
+        taken = web.Response(text="ok") if "blocks" in await request.json() else web.json_response(TAKEN)
+        return server.answers.pop(0) if server.answers else taken
 
     app = web.Application()
     app.router.add_post("/{path}", receive)
@@ -131,6 +132,7 @@ async def test_two_processes_together_keep_to_twenty_a_minute(open_reach, chat, 
         ("dingtalk", lambda: web.json_response({}), 15),
         ("wecom", lambda: web.Response(text="<html>"), 15),
         ("feishu", lambda: web.json_response({"code": 19021}), 15),
+        ("slack", lambda: web.Response(text="<html>"), 15),
         ("slack", lambda: web.Response(status=429, headers={"Retry-After": "40"}), 40),
     ],
 )

@@ -7,6 +7,7 @@ import typer
 from agent_reach.cli import common
 
 if TYPE_CHECKING:
+    from agent_reach.model.result import Result
     from agent_reach.reach import Reach
     from agent_reach.stores.approvals import Approval
 
@@ -57,7 +58,10 @@ def show(
         typer.echo("This user has no approval with that id. Check --user, --role and --tenant.", err=True)
         raise typer.Exit(1)
     fields = _fields(approval)
-    common.print_json(fields) if as_json else common.print_records([fields], tuple(fields))
+    if as_json:
+        common.print_json(fields)
+    else:
+        common.print_records([fields], tuple(fields))
 
 
 @app.command()
@@ -69,8 +73,17 @@ def approve(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Approve one, and run it."""
-    result = common.run(config, lambda reach: common.local_session(reach, user, tenant, role).approve(id))
+    """Approve one, and run it. A job is waited for, since it may be running in this process."""
+
+    async def work(reach: "Reach") -> "Result":
+        session, jobs = common.local_session(reach, user, tenant, role), reach.runtime.jobs
+        result = await session.approve(id)
+        while result.status == "running" and not result.duplicate and await jobs.find(result.id):
+            await reach.runtime.clock.sleep(0.25)
+            result = await session.result(id)
+        return result
+
+    result = common.run(config, work)
     common.print_result(result, as_json)
 
 
@@ -84,11 +97,14 @@ def reject(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Reject one."""
+    """Reject one. Exits 1 if it had already been approved."""
     note = common.typed(reason)
     result = common.run(
         config, lambda reach: common.local_session(reach, user, tenant, role).reject(id, note)
     )
+    if result.approved_by:
+        typer.echo(f"Too late: {common.printable(result.approved_by)} has approved it.", err=True)
+        raise typer.Exit(1)
     common.print_result(result, as_json, expected="rejected")
 
 

@@ -49,10 +49,21 @@ def settle(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Say what became of one. After --not-happened it can be sent again."""
+    """Say what became of one. After --not-happened it can be sent again.
+
+    Exits 1 when there is no such write, it is still being sent, or it is known to have ended otherwise.
+    """
 
     async def work(reach: "Reach") -> "Result":
         scope = common.local_session(reach, user, None, None).scope
+        await reach.runtime.ledger.tick()
         return await reach.runtime.inbox.settle(scope, id, happened=happened, operator=True)
 
-    common.print_result(common.run(config, work), as_json, expected=None if happened else "unavailable")
+    result = common.run(config, work)
+    if result.error == "auth_denied":
+        typer.echo("No write has that id. `reach writes list` shows those to settle.", err=True)
+        raise typer.Exit(1)
+    if not (result.ok if happened else result.status == "failed"):
+        typer.echo(f"Nothing was changed: its status is already {result.status}.", err=True)
+        raise typer.Exit(1)
+    common.print_result(result, as_json, expected=result.error)

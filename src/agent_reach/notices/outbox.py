@@ -57,7 +57,7 @@ class Outbox:
             secrets.add(channel.url, channel.secret or "")
 
     def enqueue(self, connection: Connection, notice: Notice) -> None:
-        """Runs in the transaction that stores what the notice is about, so neither exists without the other."""
+        """Runs in the transaction that stores the notice's subject, so neither exists without the other."""
         names = [name for name, channel in self._channels.items() if _wants(channel, notice)]
         if not names:
             return
@@ -119,7 +119,7 @@ class Outbox:
 
     async def _post(self, channel: Channel, notice: Notice) -> None:
         service = SERVICES[channel.service]
-        language = channel.language or self._config.language or ("zh" if service.code_field else "en")
+        language = channel.language or self._config.language or service.language
         try:
             post = service.post(
                 channel, message_for(notice, language, self._config.notices.console_url), self._clock.now()
@@ -131,13 +131,13 @@ class Outbox:
             )
             if not response.ok:
                 raise _NotTaken(f"HTTP {response.status}", response.retry_after_s(self._clock.now()))
-            code = service.code(loads(response.body) if service.code_field else None)
+            code = service.code(response.body)
         except Fault as fault:
             raise _NotTaken(self._secrets.scrub(fault.detail)) from None
         except ValueError:
             raise _NotTaken("its address, secret or answer is malformed") from None
         if code != 0:
-            raise _NotTaken(f"code {code}", service.pauses_s.get(code) if isinstance(code, int) else None)
+            raise _NotTaken(f"code {code}", service.pauses_s.get(code))
 
 
 def _wants(channel: Channel, notice: Notice) -> bool:

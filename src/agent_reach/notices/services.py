@@ -4,11 +4,13 @@ import hmac
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 
 from yarl import URL
 
 from agent_reach.config.notices import Channel
-from agent_reach.model.json import Json, JsonObject, dumps
+from agent_reach.model.json import JsonObject, dumps, loads
+from agent_reach.model.phrases import Language
 from agent_reach.notices.wording import Message
 
 
@@ -24,19 +26,21 @@ class Service:
     post: Callable[[Channel, Message, float], Post]
     spacing_s: float
     """Between two notices, to stay under its rate limit."""
-    code_field: str | None = None
-    """It answers 200 to everything, and this field is 0 only when the notice was taken."""
+    code: Callable[[bytes], int]
+    """From the body of a 200: 0 when the notice was taken. Raises `ValueError` if it does not say."""
     pauses_s: dict[int, float] = field(default_factory=dict)
     """The codes that mean "too many", and how long it then refuses."""
+    language: Language = "en"
 
-    def code(self, answer: Json) -> Json:
-        return (
-            0
-            if self.code_field is None
-            else answer.get(self.code_field)
-            if isinstance(answer, dict)
-            else None
-        )
+
+def _code_in(name: str, body: bytes) -> int:
+    answer = loads(body)
+    return int(str(answer.get(name) if isinstance(answer, dict) else None))
+
+
+def _slack_code(body: bytes) -> int:
+    """A mistyped address leads to a web page, which is a 200 too."""
+    return int(body.strip() not in (b"ok", b'{"ok":true}'))
 
 
 def _signature(key: bytes, text: str) -> str:
@@ -104,9 +108,9 @@ def _webhook(channel: Channel, message: Message, now: float) -> Post:
 
 
 SERVICES = {
-    "dingtalk": Service(_dingtalk, 3.2, "errcode", {130101: 600, 410100: 600}),
-    "wecom": Service(_wecom, 3.2, "errcode", {45009: 60}),
-    "feishu": Service(_feishu, 0.65, "code", {11232: 60}),
-    "slack": Service(_slack, 1.05),
-    "webhook": Service(_webhook, 0.0),
+    "dingtalk": Service(_dingtalk, 3.2, partial(_code_in, "errcode"), {130101: 600, 410100: 600}, "zh"),
+    "wecom": Service(_wecom, 3.2, partial(_code_in, "errcode"), {45009: 60}, "zh"),
+    "feishu": Service(_feishu, 0.65, partial(_code_in, "code"), {11232: 60}, "zh"),
+    "slack": Service(_slack, 1.05, _slack_code),
+    "webhook": Service(_webhook, 0.0, lambda _: 0),
 }

@@ -56,7 +56,7 @@ def message_for(notice: Notice, language: Language, console_url: str | None) -> 
 
 
 def _inert(text: str, name: str) -> str:
-    """Even in plain text, chat services act on tags and link addresses, and a new line could forge a field."""
+    """Even in plain text, chat services act on tags and addresses, and a new line could forge a field."""
     text = " ".join(text.split()).replace("<", "＜").replace(">", "＞").replace("://", "：//")
     encoded, most = text.encode(), _BYTES.get(name, _OTHER_BYTES)
     return text if len(encoded) <= most else encoded[:most].decode(errors="ignore") + "…"

@@ -1,19 +1,21 @@
 """The stage that holds a call until a person approves it."""
 
+import asyncio
 import logging
 from contextlib import suppress
-from decimal import Decimal, InvalidOperation
+from functools import partial
 
 from agent_reach.call import Call, Outcome, Purpose, Step, recalled
 from agent_reach.clock import Clock
-from agent_reach.keyed_lock import KeyedLock
 from agent_reach.model.capability import REASON, Capability
 from agent_reach.model.errors import StateUnavailable
-from agent_reach.model.expressions import ExpressionError, evaluate, holds
-from agent_reach.model.json import digest
+from agent_reach.model.expressions import ExpressionError, holds
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.model.result import ErrorCode, Status
-from agent_reach.model.rules import REQUESTER, SUPERVISOR, Confirmation, Total
+from agent_reach.model.rules import REQUESTER, SUPERVISOR, Confirmation
+from agent_reach.policy.totals import count
+from agent_reach.resilience.identical import IdenticalCalls
+from agent_reach.resilience.inner_writes import wrote_within
 from agent_reach.stores.approvals import Approval, ApprovalState, ApprovalStore
 from agent_reach.stores.traces import storable
 
@@ -25,7 +27,8 @@ _REJECTION_HOLDS_S = 60
 _PENDING = Phrase(
     "{name} has not run yet: it is waiting for approval by {who} (id {id}). Do not call it again. "
     "Tell the user that it is waiting, and carry on with anything else.",
-    "{name} 尚未执行：正在等待审批，审批人：{who}（编号 {id}）。请勿重复调用。请告知用户正在等待审批，其他事项可继续办理。",
+    "{name} 尚未执行：正在等待审批，审批人：{who}（编号 {id}）。"
+    "请勿重复调用。请告知用户正在等待审批，其他事项可继续办理。",
 )
 _THE_USER = Phrase("the user, outside this chat", "用户本人（在对话之外确认）")
 _RUNNING = Phrase("{name} was approved by {by} and is running.", "{name} 已由 {by} 批准，正在执行。")
@@ -52,7 +55,7 @@ class ApprovalStage:
     def __init__(self, store: ApprovalStore, clock: Clock) -> None:
         self._store = store
         self._clock = clock
-        self._identical = KeyedLock()
+        self._identical = IdenticalCalls()
 
     def wrap(self, capability: Capability, proceed: Step) -> Step:
         if (rule := capability.confirmation) is None:
@@ -62,33 +65,34 @@ class ApprovalStage:
             if call.recall_only or call.purpose is Purpose.LOOKUP:
                 return await proceed(call)
             # One at a time, or a repeat would be added to the total before it is known for one.
-            await self._identical.acquire(fingerprint := call.fingerprint())
+            await self._identical.enter(fingerprint := call.fingerprint(), call)
             try:
                 return await recalled(call, proceed) or await self._gate(call, rule, proceed)
             except StateUnavailable as error:
                 logger.warning("A call to %s was refused. %s", capability.name, error)
                 return Outcome.failed(ErrorCode.UNAVAILABLE, _NO_STORE(call.language, name=capability.name))
             finally:
-                self._identical.release(fingerprint)
+                self._identical.leave(fingerprint)
 
         return gate
 
     async def _gate(self, call: Call, rule: Confirmation, proceed: Step) -> Outcome:
+        now = self._clock.now()
         if call.purpose is Purpose.APPROVED:
             if rule.total:
-                await self._count(call, rule.total, limited=False)
+                await count(self._store, call, rule.total, now=now, limited=False)
             return await self._run(call, rule, proceed)
+        # Even if it would pass by now: run here and then approved there, it would be done twice.
+        if waiting := await self._store.undecided(call.fingerprint(), call.capability.revision, now):
+            call.trace.detail["rule"] = waiting.cause
+            return outcome_of(waiting, call.language, now)
         cause = _cause(call, rule)
-        automatic = cause is not None and _approves_itself(call, rule)
-        if (
-            rule.total
-            and (cause is None or automatic)
-            and (over := await self._count(call, rule.total, limited=True))
-        ):
-            cause, automatic = over, False
-        if cause is None or automatic:
-            call.approved_by = BY_RULE if automatic else None
-            return await self._run(call, rule, proceed)
+        if cause is None or _approves_itself(call, rule):
+            over = rule.total and await count(self._store, call, rule.total, now=now, limited=True)
+            if not over:
+                call.approved_by = BY_RULE if cause else None
+                return await self._run(call, rule, proceed)
+            cause = over
         call.trace.detail["rule"] = cause
         if _lacks_reason(call, rule):
             message = _NEEDS_REASON(call.language, name=call.capability.name, argument=REASON)
@@ -98,69 +102,61 @@ class ApprovalStage:
     async def _run(self, call: Call, rule: Confirmation, proceed: Step) -> Outcome:
         outcome = await proceed(call)
         outcome.approved_by = outcome.approved_by or call.approved_by
-        if rule.total and (outcome.status is Status.FAILED or outcome.duplicate):
+        if rule.total and (outcome.duplicate or (outcome.status is Status.FAILED and not wrote_within(call))):
             with suppress(StateUnavailable):  # The total stays too high, which only asks for more approvals.
                 await self._store.take_from_total(call.id)
         return outcome
 
-    async def _count(self, call: Call, total: Total, *, limited: bool) -> str | None:
-        """Add the call to its running total, or say why that needs approval."""
-        try:
-            amount = Decimal(str(evaluate(total.of, call.variables())))
-            key = digest(
-                [
-                    call.caller.tenant,
-                    total.name or call.capability.name,
-                    evaluate(total.per, call.variables()),
-                ]
-            )
-        except (ExpressionError, InvalidOperation):
-            amount, key = Decimal("NaN"), ""
-        # A negative amount would make room for more.
-        if not amount.is_finite() or amount < 0:
-            return f"`{total.of}` cannot be added to a total"
-        limit = Decimal(str(total.over))
-        timing = {"now": self._clock.now(), "window_s": total.window_ms / 1000}
-        reached = await self._store.add_to_total(
-            key, call.id, amount, limit=limit if limited else None, **timing
-        )
-        return f"the running total of `{total.of}` would pass {total.over:g}" if reached > limit else None
-
     async def _ask(self, call: Call, rule: Confirmation, cause: str) -> Approval:
-        now, scope = self._clock.now(), call.scope
-        new = Approval(
-            id=call.id,
-            fingerprint=call.fingerprint(),
-            tenant=scope.caller.tenant,
-            user=scope.caller.user,
-            capability=call.capability.name,
-            revision=call.capability.revision,
-            arguments=call.arguments,
-            call_id=call.call_id,
-            repeat=call.repeat,
-            cause=cause,
-            reason=call.reason and storable(call.reason),
-            approvers=list(rule.by),
-            state=ApprovalState.PENDING,
-            at=now,
-            expires_at=now + rule.expires_ms / 1000,
-            due_at=now + rule.expires_ms / 1000,
-            scope=scope.stored(),
-        )
+        new = _approval_of(call, rule, cause, self._clock.now())
+        asking = self._store.ask(new, partial(_answers, call, new.at))
+        try:
+            return await asyncio.shield(asking)
+        except asyncio.CancelledError:
+            # Its caller hears that the call failed, so nobody must be able to approve it.
+            asking.add_done_callback(lambda _: self._withdraw(new))
+            raise
 
-        def answers_it(earlier: Approval) -> bool:
-            if earlier.state in (ApprovalState.PENDING, ApprovalState.RUNNING):
-                return True
-            here = earlier.scope["conversation"] == scope.conversation
-            same_call = here and new.call_id is not None and earlier.call_id == new.call_id
-            just_now = now - (earlier.decided_at or 0) < _REJECTION_HOLDS_S
-            same_turn = here and (earlier.scope["turn"] == scope.turn if scope.turn else just_now)
-            if earlier.state is ApprovalState.REJECTED:
-                return (same_call or same_turn) and not call.repeat
-            # The ledger answers for a write; an approved read has only this.
-            return earlier.state is ApprovalState.DONE and same_call and not call.capability.is_write
+    def _withdraw(self, approval: Approval) -> None:
+        withdrawing = self._store.move(approval, state=ApprovalState.EXPIRED)
+        withdrawing.add_done_callback(lambda done: done.cancelled() or done.exception())
 
-        return await self._store.ask(new, answers_it)
+
+def _approval_of(call: Call, rule: Confirmation, cause: str, now: float) -> Approval:
+    return Approval(
+        id=call.id,
+        fingerprint=call.fingerprint(),
+        tenant=call.caller.tenant,
+        user=call.caller.user,
+        capability=call.capability.name,
+        revision=call.capability.revision,
+        arguments=call.arguments,
+        call_id=call.call_id,
+        repeat=call.repeat,
+        cause=cause,
+        reason=call.reason and storable(call.reason),
+        approvers=list(rule.by),
+        state=ApprovalState.PENDING,
+        at=now,
+        expires_at=now + rule.expires_ms / 1000,
+        due_at=now + rule.expires_ms / 1000,
+        scope=call.scope.stored(),
+    )
+
+
+def _answers(call: Call, now: float, earlier: Approval) -> bool:
+    """Whether an identical call's approval also stands for this one."""
+    if earlier.state in (ApprovalState.PENDING, ApprovalState.RUNNING):
+        return True
+    scope = call.scope
+    here = earlier.scope["conversation"] == scope.conversation
+    same_call = here and call.call_id is not None and earlier.call_id == call.call_id
+    just_now = now - (earlier.decided_at or 0) < _REJECTION_HOLDS_S
+    same_turn = here and (earlier.scope["turn"] == scope.turn if scope.turn else just_now)
+    if earlier.state is ApprovalState.REJECTED:
+        return (same_call or same_turn) and not call.repeat
+    # The ledger answers for a write; an approved read has only this.
+    return earlier.state is ApprovalState.DONE and same_call and not call.capability.is_write
 
 
 def outcome_of(approval: Approval, language: Language, now: float) -> Outcome:

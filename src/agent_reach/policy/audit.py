@@ -18,6 +18,7 @@ from agent_reach.results.paths import folded, segments
 _IDENTITY = re.compile(
     r"(user|customer|member|account|tenant|owner|employee)(id|no|name)|uid|openid|unionid|tenant"
 )
+_DEEPEST = 3
 
 
 def unguarded(config: Config, catalogue: Catalogue) -> list[Problem]:
@@ -66,26 +67,58 @@ def _roles(config: Config) -> Iterator[tuple[str, Role]]:
 
 
 def _spots(capability: Capability, catalogue: Catalogue, roles: dict[str, Role]) -> Iterator[Problem]:
-    name, place = capability.name, catalogue.places.get(capability.name)
-    checks = " ".join(rule.require for rule in capability.rules)
-    for parameter in capability.shown_parameters.get("properties", ()):
-        if _IDENTITY.fullmatch(folded(parameter)) and not capability.ownership and parameter not in checks:
-            whose = "tenant" if "tenant" in parameter.lower() else "user"
-            yield Problem(
-                f"{name} lets the model choose `{parameter}`, so it can act for any {whose}.",
+    found = (*_chosen_identities(capability), *_approval_gaps(capability, catalogue, roles))
+    return (Problem(fault, remedy, catalogue.places.get(capability.name)) for fault, remedy in found)
+
+
+def _chosen_identities(capability: Capability) -> Iterator[tuple[str, str]]:
+    if capability.ownership:
+        return
+    checked = set(re.findall(r"\w+", " ".join(rule.require for rule in capability.rules)))
+    for path in _parameter_paths(capability.shown_parameters):
+        parameter = ".".join(path)
+        if (
+            _IDENTITY.fullmatch(folded(path[-1]))
+            and parameter not in capability.bind
+            and path[-1] not in checked
+        ):
+            whose = "tenant" if "tenant" in path[-1].lower() else "user"
+            yield (
+                f"{capability.name} lets the model choose `{parameter}`, so it can act for any {whose}.",
                 f"Add `bind: {{{parameter}: {whose}}}`, a rule or `ownership`.",
-                place,
             )
+
+
+def _parameter_paths(schema: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if not isinstance(schema, dict) or len(above) >= _DEEPEST:
+        return
+    holder = schema["items"] if isinstance(schema.get("items"), dict) else schema
+    properties = holder.get("properties")
+    for name, inner in properties.items() if isinstance(properties, dict) else ():
+        yield (*above, name)
+        yield from _parameter_paths(inner, (*above, name))
+
+
+def _approval_gaps(
+    capability: Capability, catalogue: Catalogue, roles: dict[str, Role]
+) -> Iterator[tuple[str, str]]:
+    name = capability.name
     confirmation = capability.confirmation
     if capability.is_write and capability.risk_level == "high" and confirmation is None:
-        yield Problem(f"{name} is a high-risk write with no approval.", "Set `requires_confirmation`.", place)
-    known = {label.rpartition("/")[2] for label in roles} | {REQUESTER}
-    if confirmation and roles:
-        delegated = not confirmation.by and any(matcher(role.approve)(name) for role in roles.values())
-        for approver in () if delegated else set(confirmation.by or [SUPERVISOR]) - known:
-            yield Problem(
-                f"{name} is approved by `{approver}`, which is not a role.", "Add it to `roles`.", place
+        yield f"{name} is a high-risk write with no approval.", "Set `requires_confirmation`."
+    if confirmation is None:
+        return
+    for other in filter(None, map(catalogue.capabilities.get, capability.fallback)):
+        if other.confirmation is None and other.is_write == capability.is_write:
+            yield (
+                f"{name} needs approval, but its fallback {other.name} can be called with none.",
+                f"Give {other.name} the same `requires_confirmation`.",
             )
+    known = {label.rpartition("/")[2] for label in roles} | {REQUESTER}
+    delegated = not confirmation.by and any(matcher(role.approve)(name) for role in roles.values())
+    if roles and not delegated:
+        for approver in sorted(set(confirmation.by or [SUPERVISOR]) - known):
+            yield f"{name} is approved by `{approver}`, which is not a role.", "Add it to `roles`."
 
 
 def _idle_patterns(label: str, role: Role, catalogue: Catalogue) -> Iterator[Problem]:

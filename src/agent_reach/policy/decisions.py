@@ -1,6 +1,7 @@
 """Deciding an approval, and running the approved call once."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextvars import Context
 
@@ -8,15 +9,18 @@ from agent_reach.call import NOTHING_RECALLED, Outcome, Purpose, Scope, Subcalls
 from agent_reach.clock import Clock
 from agent_reach.model.caller import Caller
 from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.model.rules import REQUESTER, SUPERVISOR
 from agent_reach.policy.approvals import EXPIRED, outcome_of
 from agent_reach.policy.roles import Roles
-from agent_reach.resilience.ledger import ALIVE_S
+from agent_reach.resilience.sender import ALIVE_S
 from agent_reach.resilience.settlement import Settlement
 from agent_reach.stores.approvals import Approval, ApprovalState, ApprovalStore
 from agent_reach.stores.traces import storable
+
+logger = logging.getLogger(__name__)
 
 _CHANGED = Phrase(
     "{name} was redefined after this approval was asked for, so nothing was done. Call it again.",
@@ -93,9 +97,21 @@ class Decisions:
 
     def _start(self, approval: Approval) -> asyncio.Task[Outcome]:
         # In a context of its own, so that neither the approver's deadline nor their leaving cuts it short.
-        task = self._running[approval.id] = asyncio.create_task(self._run(approval), context=Context())
+        task = self._running[approval.id] = asyncio.create_task(self._finish(approval), context=Context())
         task.add_done_callback(lambda _: self._running.pop(approval.id))
         return task
+
+    async def _finish(self, approval: Approval) -> Outcome:
+        outcome = await self._run(approval)
+        try:
+            if outcome.status is Status.FAILED and outcome.id is None:
+                await self._settlement.release_followers(approval.id, outcome)
+            await self.store.finish(approval.id, outcome.stored())
+        except StateUnavailable as error:
+            logger.warning("An approval's outcome is not saved yet. %s", error)
+            if outcome.status is Status.FAILED:  # It will be taken up again, and may then succeed.
+                return outcome_of(approval, approval.scope["language"], self._clock.now())
+        return outcome
 
     async def _run(self, approval: Approval) -> Outcome:
         """The call takes the whole path again, as its requester. The ledger knows it by the approval's id."""
@@ -121,9 +137,6 @@ class Decisions:
             message = (_CHANGED if changed else EXPIRED)(scope.language, name=approval.capability)
             outcome = Outcome.failed(ErrorCode.REJECTED, message)
         outcome.approved_by = approval.decided_by
-        await self.store.finish(approval.id, outcome.stored())
-        if outcome.status is Status.FAILED and outcome.id is None:
-            await self._settlement.release_followers(approval.id, outcome)
         return outcome
 
     async def _closed(self, approval: Approval) -> Outcome:

@@ -66,11 +66,12 @@ class Grant:
 
     def has_permission(self, permission: str, catalogue: Catalogue) -> bool:
         """A permission is listed in `permissions`, or is matched like the name of a capability."""
-        if self._denies[True](permission):
+        capability = catalogue.capabilities.get(permission)
+        if self._denies[capability is None or capability.is_write](permission):
             return False
         if self._permissions(permission):
             return True
-        if capability := catalogue.capabilities.get(permission):
+        if capability:
             return self.objection(capability) is None
         return self._allows[True](permission) and (self._within is None or self._within(permission))
 

@@ -9,6 +9,7 @@ from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import ErrorCode, Status
 from agent_reach.model.rules import Lookup, Ownership, Rule
 from agent_reach.policy.roles import Roles
+from agent_reach.resilience.failures import come_back
 
 # One answer for "not yours" and "no such thing", so that ids cannot be probed.
 _NOT_THEIRS = Phrase(
@@ -26,9 +27,11 @@ _NOT_AN_ANSWER = (ErrorCode.TIMEOUT, ErrorCode.UNAVAILABLE, ErrorCode.RATE_LIMIT
 
 
 class _Stopped(Exception):
-    def __init__(self, call: Call, rule: str, error: ErrorCode, message: str) -> None:
+    def __init__(
+        self, call: Call, rule: str, error: ErrorCode, message: str, wait_s: float | None = None
+    ) -> None:
         call.trace.detail["rule"] = rule
-        self.outcome = Outcome.failed(error, message)
+        self.outcome = Outcome.failed(error, message + come_back(call, wait_s), retry_after_s=wait_s)
 
 
 class RuleStage:
@@ -87,7 +90,8 @@ class RuleStage:
         found = await self._subcalls(call, lookup.capability, arguments, Purpose.LOOKUP)
         if found.error in _NOT_AN_ANSWER:
             message = _UNCHECKED(call.language, name=call.capability.name)
-            raise _Stopped(call, f"{lookup.capability} did not answer", ErrorCode.UNAVAILABLE, message)
+            rule = f"{lookup.capability} did not answer"
+            raise _Stopped(call, rule, ErrorCode.UNAVAILABLE, message, found.retry_after_s)
         return found
 
 

@@ -20,7 +20,7 @@ _TOLD = {
     FaultKind.TIMEOUT: (
         ErrorCode.TIMEOUT,
         Phrase(
-            "{name} timed out; its backend is probably slow or overloaded. Tell the user, or try again later.",
+            "{name} timed out; its backend is probably slow or busy. Tell the user, or try again later.",
             "{name} 超时，后端可能繁忙或响应过慢。请告知用户，或稍后重试。",
         ),
     ),
@@ -78,10 +78,12 @@ _BY_PERSON = Phrase(
 
 def failure(call: Call, fault: Fault) -> Outcome:
     error, phrase = _TOLD[fault.kind]
-    message = phrase(call.language, name=call.capability.name)
-    if fault.retry_after_s:
-        message += _COME_BACK(call.language, wait=ceil(fault.retry_after_s))
+    message = phrase(call.language, name=call.capability.name) + come_back(call, fault.retry_after_s)
     return Outcome(Status.FAILED, error, message=message, fault=fault, retry_after_s=fault.retry_after_s)
+
+
+def come_back(call: Call, wait_s: float | None) -> str:
+    return _COME_BACK(call.language, wait=ceil(wait_s)) if wait_s else ""
 
 
 def unknown_outcome(call: Call, write_id: str) -> Outcome:

@@ -12,10 +12,11 @@ from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import FaultKind, StateUnavailable
 from agent_reach.model.json import JsonObject
 from agent_reach.model.phrases import Phrase
-from agent_reach.model.result import ErrorCode
+from agent_reach.model.result import ErrorCode, Status
 from agent_reach.policy.roles import Roles
 from agent_reach.resilience.handoffs import Handoffs
 from agent_reach.resilience.health import Health
+from agent_reach.resilience.inner_writes import wrote_within
 from agent_reach.resilience.last_good import LastGood
 
 logger = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Fallbacks:
             chain = capability.fallback if call.fallback is None else call.fallback
             # A lookup is a proof, and a second-best source proves nothing.
             if chain and call.purpose is not Purpose.LOOKUP:
-                return await self._follow(call, chain, proceed)
+                return await self._withdraw_handoff(call, chain, await self._follow(call, chain, proceed))
             outcome = await proceed(call)
             if outcome.fault and (
                 others := self._usable(call, alternatives(call.catalogue, capability.name))
@@ -71,7 +72,7 @@ class Fallbacks:
         if why and not others and not (why == "deadline" and RESERVED_NAMES.intersection(chain)):
             why = None
         outcome = None if why else await self._primary(call, chain, proceed)
-        if outcome and not outcome.fault:
+        if outcome and _is_final(call, outcome):
             return outcome
         _note(call, name, why or _why(outcome))
         failed: list[str] = []
@@ -80,7 +81,7 @@ class Fallbacks:
                 if answer.ok and outcome and outcome.retry_after_s:
                     call.warnings.append(_BACK_IN(call.language, name=name, wait=ceil(outcome.retry_after_s)))
                 return answer
-        if why == "health" and not (outcome := await self._primary(call, chain, proceed)).fault:
+        if why == "health" and _is_final(call, outcome := await self._primary(call, chain, proceed)):
             return outcome
         if answer := await self._last_resort(call, chain):
             return answer
@@ -111,7 +112,12 @@ class Fallbacks:
             call.deadline = deadline
         if outcome.ok and LAST_GOOD in chain and not capability.is_write:
             self._last_good.keep(call, outcome)
-        if outcome.ok and capability.is_write and _ends_in_handoff(call.catalogue, chain):
+        return outcome
+
+    async def _withdraw_handoff(self, call: Call, chain: tuple[str, ...], outcome: Outcome) -> Outcome:
+        """A person must not do by hand what a later try, by any path, may have done."""
+        taken_up = call.capability.is_write and outcome.status not in (Status.FAILED, Status.HANDED_OFF)
+        if taken_up and _ends_in_handoff(call.catalogue, chain):
             call.answer = outcome
             with suppress(StateUnavailable):
                 await self._handoffs.withdraw(call.fingerprint())
@@ -189,6 +195,10 @@ def _alternatives(catalogue: Catalogue) -> dict[str, tuple[str, ...]]:
     }
 
 
+def _is_final(call: Call, outcome: Outcome) -> bool:
+    return outcome.fault is None or wrote_within(call)
+
+
 def _ends_in_handoff(catalogue: Catalogue, chain: tuple[str, ...]) -> bool:
     """A handoff at any level waits until every other path has been tried."""
     below = (catalogue.capabilities[name].fallback for name in chain if name in catalogue.capabilities)
@@ -198,9 +208,9 @@ def _ends_in_handoff(catalogue: Catalogue, chain: tuple[str, ...]) -> bool:
 def _arguments_for(call: Call, other: Capability) -> tuple[JsonObject, list[str]]:
     """What the other path takes, and the names of what it does not."""
     if not other.parameters.get("properties") and not other.required_context:
-        return {name: value for name, value in call.arguments.items() if name not in other.bind}, []
+        return dict(call.arguments), []
     arguments = named_by(other, call.arguments)
-    return arguments, sorted(call.arguments.keys() - {*arguments, *other.bind, *call.capability.bind})
+    return arguments, sorted(call.arguments.keys() - {*arguments, *call.capability.bind})
 
 
 def _why(outcome: Outcome | None) -> str:

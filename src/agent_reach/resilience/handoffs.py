@@ -113,9 +113,9 @@ class Handoffs:
         return await self._close(handoffs.c.id == case_id, by, note)
 
     async def withdraw(self, fingerprint: str) -> None:
-        """The write has since gone through, and a person must not do it again."""
+        """The write has since been sent, and a person must not do it again."""
         await self._close(
-            handoffs.c.fingerprint == fingerprint, "a later call", "The request then succeeded."
+            handoffs.c.fingerprint == fingerprint, "a later call", "The request was then sent again."
         )
 
     async def _close(self, which: ColumnElement[bool], by: str, note: str) -> bool:

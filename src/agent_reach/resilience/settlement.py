@@ -33,6 +33,7 @@ _UNKNOWN = Phrase(
 )
 _SENDING = Phrase("{name} has been sent and has not answered yet.", "{name} 已发出，尚未收到回复。")
 _LONGEST_PAUSE_S = 300
+_ASKED_AT_ONCE = 8
 
 
 class Settlement:
@@ -91,6 +92,16 @@ class Settlement:
             outcome = Outcome.failed(ErrorCode.UNAVAILABLE, message)
         return await self.settle(write, scope, outcome, by=by)
 
+    async def declare_if_unknown(self, write_id: str, *, happened: bool, by: str) -> bool:
+        """False when it is settled already, or is still being sent."""
+        while write := await self.store.get(write_id):
+            abandoned = write.state is WriteState.SENDING and write.alive_until <= self._clock.now()
+            if not abandoned and write.state is not WriteState.UNKNOWN:
+                break
+            if await self.declare(write, happened=happened, by=by):
+                return True
+        return False
+
     async def reconcile(self, write: Write, asker: Call | None = None) -> bool:
         """Ask the write's `reconcile` read. True when that gave a verdict."""
         if write.delegate:
@@ -124,11 +135,17 @@ class Settlement:
         """Reconcile unknown outcomes, less often as they age."""
         unknown = await self.store.unknown()
         self._asked_at = {write.id: self._asked_at.get(write.id, 0.0) for write in unknown}
-        for write in unknown:
-            now = self._clock.now()
-            if now - self._asked_at[write.id] >= min((now - write.at) / 4, _LONGEST_PAUSE_S):
-                self._asked_at[write.id] = now
-                await self.reconcile(write)
+        waiting = iter(unknown)
+
+        async def work_through() -> None:
+            for write in waiting:
+                now = self._clock.now()
+                if now - self._asked_at[write.id] >= min((now - write.at) / 4, _LONGEST_PAUSE_S):
+                    self._asked_at[write.id] = now
+                    await self.reconcile(write)
+
+        # Several at once, so that one backend's hung read does not hold up the rest.
+        await asyncio.gather(*(work_through() for _ in unknown[:_ASKED_AT_ONCE]))
 
     async def _ask(
         self, write: Write, spec: Reconcile, catalogue: Catalogue, asker: Call | None

@@ -7,15 +7,17 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, exists, select
 
 from agent_reach.model.json import JsonObject, dumps, loads
 from agent_reach.model.notice import Notice
 from agent_reach.stores.database import Database
 from agent_reach.stores.tables.approvals import approvals, totals
+from agent_reach.stores.tables.writes import writes
 
 _c = approvals.c
 _JSON_COLUMNS = ("approvers", "scope", "arguments", "outcome")
+_NEVER_HAPPENED = exists().where(writes.c.id == totals.c.id, writes.c.state == "failed")
 
 
 class ApprovalState(StrEnum):
@@ -105,6 +107,12 @@ class ApprovalStore:
     async def pending(self, tenant: str, now: float) -> list[Approval]:
         return await self.where(_c.state == ApprovalState.PENDING, _c.due_at > now, _c.tenant == tenant)
 
+    async def undecided(self, fingerprint: str, revision: str, now: float) -> Approval | None:
+        """The identical call's approval, if it may yet run."""
+        open_ = _c.state.in_([ApprovalState.PENDING, ApprovalState.RUNNING])
+        same = and_(_c.fingerprint == fingerprint, _c.revision == revision, _c.expires_at > now)
+        return next(iter(await self.where(same, open_)), None)
+
     async def due(self, now: float) -> list[Approval]:
         return await self.where(
             _c.state.in_([ApprovalState.PENDING, ApprovalState.RUNNING]), _c.due_at <= now
@@ -120,7 +128,7 @@ class ApprovalStore:
     ) -> asyncio.Future[Decimal]:
         """The total with this amount. It is added only if that is within `limit`."""
         others = select(totals.c.amount).where(
-            totals.c.key == key, totals.c.expires_at > now, totals.c.id != call_id
+            totals.c.key == key, totals.c.expires_at > now, totals.c.id != call_id, ~_NEVER_HAPPENED
         )
         row = {"id": call_id, "key": key, "amount": str(amount), "expires_at": now + window_s}
 

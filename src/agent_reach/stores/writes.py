@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, select
 
 from agent_reach.model.json import JsonObject, dumps, loads
 from agent_reach.model.notice import Notice
 from agent_reach.stores.database import Database
+from agent_reach.stores.repeats import Claim, repeated
 from agent_reach.stores.tables.writes import writes
 
 _c = writes.c
 _OPEN = _c.ended_at.is_(None)
-_SEEN = select(_c.seq).where(_c.fingerprint == bindparam("fingerprint")).limit(1)
 _INSERT = writes.insert()
 _DONE = writes.update().where(_c.id == bindparam("write"), _c.state != "done")
 
@@ -39,12 +39,15 @@ class Write:
     arguments: JsonObject
     state: WriteState
     at: float
+    sender: str
     alive_until: float
     """Until then a process was still sending it, or listening for its answer."""
     resendable: bool
     delegate: str | None
     """The fallback's write or approval, whose fate this one shares."""
     settled_by: str | None
+    untold: bool
+    """It happened, and its caller has yet to hear so."""
     scope: JsonObject
     outcome: JsonObject | None
 
@@ -58,48 +61,44 @@ class Write:
         return Notice("outcome_unknown", self.id, self.tenant, self.user, self.capability, "", self.arguments)
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
-    row: JsonObject
-    insert: bool
-    parent: str | None
-    """The write that this one is a fallback for."""
-    lifted: bool
-    """The duplicate rule does not hold for it."""
-    insisted: bool
-    """The host program knows of any earlier success, and wants another."""
-    by_user: bool
-    since: float
-    """A success before this is not repeated by it, whatever the turn."""
-    untold_since: float
-
-
 class WriteStore:
     def __init__(self, database: Database, notify: Callable[[Connection, Notice], None]) -> None:
         self._database = database
         self._notify = notify
+        self.file = database.url.database if database.is_sqlite else None
 
     def claim(self, claim: Claim) -> asyncio.Future[Write | None]:
         """Record a write as being sent, unless an earlier one stands in its way: then return that."""
         row = claim.row
 
         def work(connection: Connection) -> Write | None:
-            seen = connection.scalar(_SEEN, {"fingerprint": row["fingerprint"]}) is not None
-            if seen and (earlier := _in_the_way(connection, claim)):
+            if earlier := repeated(connection, claim) or _stand_in(connection, claim):
                 return Write.of(earlier)
             if claim.insert:
                 connection.execute(_INSERT, row)
-                if claim.parent:
-                    connection.execute(
-                        writes.update().where(_c.id == claim.parent).values(delegate=row["id"])
-                    )
             return None
+
+        return self._database.write(work, lock=row["fingerprint"])
+
+    def tell(self, claim: Claim, outcome: JsonObject, now: float) -> asyncio.Future[None]:
+        """The claimant has heard that an earlier write happened. From here the usual duplicate rule holds."""
+        row, told = claim.row, writes.update().where(_c.untold).values(untold=False, ended_at=now)
+        first = told.where(_c.fingerprint == row["fingerprint"], _c.ended_at <= now).returning(
+            _c.id, _c.delegate
+        )
+        # It may have asked in another conversation or turn, or under another call id: those get a row too.
+        echo = row | {"state": WriteState.DONE, "nested": True, "ended_at": now, "outcome": dumps(outcome)}
+
+        def work(connection: Connection) -> None:
+            if heard := connection.execute(first).all():
+                connection.execute(told.where(_c.id.in_([each.delegate for each in heard if each.delegate])))
+                connection.execute(self._database.insert(writes).on_conflict_do_nothing(), echo)
 
         return self._database.write(work, lock=row["fingerprint"])
 
     def take_over(self, write: Write, sender: str, alive_until: float) -> asyncio.Future[bool]:
         """To send it again under the same key. False when someone else moved first."""
-        change = writes.update().where(_unchanged(write))
+        change = writes.update().where(_unchanged(write), _c.delegate.is_(None))
         change = change.values(state=WriteState.SENDING, sender=sender, alive_until=alive_until)
         return self._database.write(lambda connection: connection.execute(change).rowcount == 1)
 
@@ -113,9 +112,7 @@ class WriteStore:
         ours = [_c.id == write_id, _c.sender == sender, _OPEN, *([] if at is None else [_c.at == at])]
 
         def work(connection: Connection) -> None:
-            if connection.execute(
-                writes.delete().where(*ours)
-            ).rowcount:
+            if connection.execute(writes.delete().where(*ours)).rowcount:
                 connection.execute(
                     writes.update().where(_c.delegate == write_id, _OPEN).values(delegate=None)
                 )
@@ -123,10 +120,10 @@ class WriteStore:
         return self._database.write(work)
 
     def leave_open(
-        self, write_id: str, state: WriteState, outcome: JsonObject | None, delegate: str | None, now: float
+        self, write_id: str, state: WriteState, outcome: JsonObject | None, delegate: str | None, until: float
     ) -> asyncio.Future[None]:
         fields = {"state": state, "outcome": outcome and dumps(outcome), "delegate": delegate}
-        change = writes.update().where(_c.id == write_id, _OPEN).values(alive_until=now, **fields)
+        change = writes.update().where(_c.id == write_id, _OPEN).values(alive_until=until, **fields)
 
         def work(connection: Connection) -> None:
             row = connection.execute(change.returning(writes)).first()
@@ -163,14 +160,26 @@ class WriteStore:
         change = change.values(state=WriteState.FAILED, outcome=dumps(outcome), ended_at=now)
         return self._database.write(lambda connection: connection.execute(change).rowcount)
 
-    def keep_alive(self, write_ids: Collection[str], until: float) -> asyncio.Future[Any]:
-        change = writes.update().where(_c.id == bindparam("write"), _OPEN).values(alive_until=until)
+    def keep_alive(self, write_ids: Collection[str], sender: str, until: float) -> asyncio.Future[Any]:
+        ours = and_(_c.id == bindparam("write"), _c.sender == sender, _OPEN)
+        change = writes.update().where(ours).values(alive_until=until)
         each = [{"write": write_id} for write_id in write_ids]
         return self._database.write(lambda connection: connection.execute(change, each).rowcount)
 
+    async def senders(self, now: float) -> Collection[str]:
+        """Those whose claims have not run out."""
+        query = select(_c.sender).where(_OPEN, _c.alive_until > now).distinct()
+        return await self._database.read(lambda connection: connection.scalars(query).all())
+
+    def end_claims(self, sender: str, now: float) -> asyncio.Future[Any]:
+        change = (
+            writes.update().where(_OPEN, _c.alive_until > now, _c.sender == sender).values(alive_until=now)
+        )
+        return self._database.write(lambda connection: connection.execute(change).rowcount)
+
     async def give_up_on_abandoned(self, now: float) -> None:
         """A write whose sender has died is an unknown outcome."""
-        abandoned = and_(_OPEN, _c.alive_until < now, _c.state == WriteState.SENDING)
+        abandoned = and_(_OPEN, _c.alive_until <= now, _c.state == WriteState.SENDING)
         if await self._database.read(lambda c: c.scalar(select(_c.id).where(abandoned).limit(1))) is None:
             return
 
@@ -199,48 +208,11 @@ def _unchanged(write: Write) -> ColumnElement[bool]:
     return and_(_c.id == write.id, _OPEN, _c.state == write.state, _c.alive_until == write.alive_until)
 
 
-def _in_the_way(connection: Connection, claim: Claim) -> Row[Any] | None:
-    row = claim.row
-    same = _c.id == row["id"]
-    if row["replay_key"]:
-        same = or_(same, and_(_c.replay_key == row["replay_key"], _c.state != WriteState.FAILED))
-    if replayed := connection.execute(select(writes).where(same)).first():
-        return replayed
-    identical = select(writes).where(_c.fingerprint == row["fingerprint"]).limit(1)
-    unsettled = identical.where(_OPEN)
-    if claim.lifted:
-        ours = and_(_c.state == WriteState.SENDING, _c.sender == row["sender"])
-        unsettled = unsettled.where(~ours, _c.state != WriteState.WAITING)
-    if found := connection.execute(unsettled).first():
-        return found
-    if claim.insisted:
+def _stand_in(connection: Connection, claim: Claim) -> Row[Any] | None:
+    """Make a fallback its parent's delegate. If another process has taken the parent over, return that."""
+    if not (claim.parent and claim.insert):
         return None
-    successes = identical.where(_c.state == WriteState.DONE).order_by(_c.ended_at.desc(), _c.seq.desc())
-    latest = connection.execute(successes.where(_c.ended_at >= claim.untold_since)).first()
-    if latest and latest.untold:
-        # Its caller last heard "unknown", so this is that same request. From here the usual rule holds.
-        told = {
-            "untold": False,
-            "ended_at": row["at"],
-            "conversation": row["conversation"],
-            "turn": row["turn"],
-        }
-        connection.execute(writes.update().where(_c.id == latest.id).values(**told))
-        return latest
-    return None if claim.lifted else _previous(connection, claim, successes)
-
-
-def _previous(connection: Connection, claim: Claim, successes: Any) -> Row[Any] | None:
-    """The caller's last successful write, if it is this one again with no user turn between."""
-    row = claim.row
-    scope = [_c.tenant == row["tenant"], _c.user == row["user"]]
-    if not claim.by_user:
-        scope.append(_c.conversation == row["conversation"])
-    twin = connection.execute(successes.where(_c.ended_at >= claim.since, *scope)).first()
-    if twin is None or (row["turn"] is not None and twin.turn != row["turn"]):
+    ours = writes.update().where(_c.id == claim.parent, _c.sender == claim.row["sender"])
+    if connection.execute(ours.values(delegate=claim.row["id"])).rowcount:
         return None
-    later = and_(_c.ended_at >= twin.ended_at, or_(_c.ended_at > twin.ended_at, _c.seq > twin.seq))
-    since_then = select(_c.id).where(*scope, later, _c.state == WriteState.DONE, ~_c.nested)
-    # The write that a fallback stood in for ends just after it, and is not another write.
-    since_then = since_then.where(or_(_c.delegate.is_(None), _c.delegate != twin.id)).limit(1)
-    return twin if connection.scalar(since_then) is None else None
+    return connection.execute(select(writes).where(_c.id == claim.parent)).first()
