@@ -61,7 +61,8 @@ async def test_a_thousand_decisions_replay_after_a_restart_though_health_has_cha
             while number == 500 and reach.runtime.health["order.live"].score:
                 live.then = down
                 await reach.session(user="other", allow=["*"]).call("order.live")
-            decision = await reach.session(user=number, allow=["*"]).route(random.choice(words))
+            allow = ["*"] if number % 20 else []
+            decision = await reach.session(user=number, allow=allow).route(random.choice(words))
             decisions[decision.trace_id] = (decision.action, decision.capability, decision.score)
         assert reach.runtime.health["order.live"].score == 0
     assert {choice[:2] for choice in decisions.values()} >= {

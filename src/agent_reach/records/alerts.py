@@ -58,9 +58,7 @@ class Alerts:
         config = self._runtime.config
         channels = [each for each in config.notices.channels.values() if tenant in (each.tenants or [tenant])]
         chinese = (
-            (each.language or config.language or ("zh" if SERVICES[each.service].code_field else "en"))
-            == "zh"
-            for each in channels
+            (each.language or config.language or SERVICES[each.service].language) == "zh" for each in channels
         )
         return "zh" if all(chinese) else "en"
 
