@@ -1,12 +1,14 @@
 """Time. Everything that waits or reads the time asks a `Clock`, so tests can replace it."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from types import TracebackType
 from typing import Protocol
 
 _INSIST_S = 0.05
+_entered = threading.local()
 
 
 class Timer(Protocol):
@@ -40,35 +42,51 @@ class Clock:
 class Timeout:
     """Like `asyncio.timeout`, as a plain `with`. It cancels again if the body keeps on waiting."""
 
-    __slots__ = ("_cancels", "_clock", "_delay_s", "_earlier", "_task", "_timer")
+    __slots__ = ("_cancels", "_clock", "_due", "_earlier", "_task", "_timer", "_unarmed")
 
     def __init__(self, clock: Clock, delay_s: float) -> None:
         self._clock = clock
-        self._delay_s = delay_s
+        self._due = clock.monotonic() + delay_s
         self._cancels = 0
-
-    @property
-    def expired(self) -> bool:
-        return self._cancels > 0
+        self._timer: Timer | None = None
 
     def __enter__(self) -> "Timeout":
         task = asyncio.current_task()
         assert task is not None
         self._task = task
         self._earlier = task.cancelling()
-        self._timer = self._clock.call_later(self._delay_s, self._expire)
+        # Timers are set on the loop's next turn, so a body that never waits does not pay for one.
+        loop = task.get_loop()
+        if getattr(_entered, "loop", None) is not loop:
+            _entered.loop, _entered.unarmed = loop, {}
+            loop.call_soon(_arm, _entered.unarmed)
+        self._unarmed: dict[Timeout, None] = _entered.unarmed
+        self._unarmed[self] = None
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, stack: TracebackType | None
     ) -> None:
+        if self._timer is None:
+            del self._unarmed[self]
+            return
         self._timer.cancel()
         for _ in range(self._cancels):
             self._task.uncancel()
         if self._cancels and kind is asyncio.CancelledError and self._task.cancelling() <= self._earlier:
             raise TimeoutError from error
 
+    def arm(self) -> None:
+        self._timer = self._clock.call_later(self._due - self._clock.monotonic(), self._expire)
+
     def _expire(self) -> None:
         self._cancels += 1
         self._task.cancel()
         self._timer = self._clock.call_later(_INSIST_S, self._expire)
+
+
+def _arm(unarmed: dict[Timeout, None]) -> None:
+    _entered.loop = None
+    for timeout in unarmed:
+        timeout.arm()
+    unarmed.clear()

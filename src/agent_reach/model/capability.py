@@ -89,7 +89,7 @@ class Capability(Frozen):
     partial_when: Expression | None = None
     result: ResultSpec | None = None
 
-    @property
+    @cached_property
     def is_write(self) -> bool:
         return self.access_level != "read"
 
@@ -97,7 +97,7 @@ class Capability(Frozen):
     def safe_to_resend(self) -> bool:
         return not self.is_write or self.idempotent or self.idempotency_header is not None
 
-    @property
+    @cached_property
     def confirmation(self) -> Confirmation | None:
         stated = self.requires_confirmation
         if isinstance(stated, Confirmation):

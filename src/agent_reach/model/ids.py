@@ -1,9 +1,9 @@
 """Identifiers that cannot be guessed and that sort by time, which keeps index inserts cheap."""
 
-from secrets import token_hex
-from time import time
+from os import urandom
+from time import time_ns
 
 
 def new_id() -> str:
-    """32 hexadecimal digits, so it is also a valid W3C trace id."""
-    return f"{int(time()):08x}{token_hex(12)}"
+    """About the millisecond, then 80 random bits. At 32 hexadecimal digits it is also a W3C trace id."""
+    return f"{time_ns() >> 20:012x}{urandom(10).hex()}"
