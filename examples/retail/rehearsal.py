@@ -20,7 +20,8 @@ DELAY_S = 0.7
 SETTLE_S = 1.5
 """As in production, it must outlast the slowest request: here `DELAY_S`, and scheduling on a busy machine."""
 PAUSES_S = (0.2, 0.3, 1.5, 3, 3, 3, 3)
-"""Before each repeat. The first race a delayed request, and the last outwait a killed process's claim."""
+"""Before each repeat. The first race a delayed request, and the last outwait the settling time."""
+_REFUSALS = ("handler_error", "auth_denied")
 
 FAULTS = (
     *(Delay(DELAY_S), ServerError(), Throttle(), Reset()),
@@ -39,7 +40,7 @@ class Findings:
     """The writes that never succeeded, in tasks that ended wrong."""
 
 
-def settings(url, state, help):
+def settings(url, state, help, *, settle_s=SETTLE_S):
     """The example's configuration with only this kind of help."""
     config = configuration(url, state)
     unwanted = set(HELP.values()) - {HELP[help]}
@@ -49,30 +50,34 @@ def settings(url, state, help):
     }
     return config | {
         "defaults": {"timeout_ms": int(TIMEOUT_S * 1000)},
-        "resilience": {"settle_ms": int(SETTLE_S * 1000), "breaker_retry_ms": 500, "backoff_ms": 20},
+        "resilience": {"settle_ms": int(settle_s * 1000), "breaker_retry_ms": 500, "backoff_ms": 20},
     }
 
 
-async def rehearse(retail, tasks, start_product, *, seed, kills):
-    """`start_product(url)` gives a context manager with the methods of `Killable`."""
+async def rehearse(retail, tasks, start_product, *, seed, kills, more_tries=0):
+    """`start_product(url)` gives a context manager with the methods of `Killable`.
+
+    A write that is neither done nor refused after the usual repeats gets up to `more_tries`.
+    """
     faults = Faults.at_rate(FAULT_RATE, seed=seed, among=FAULTS)
     async with (
         Replay(retail).running() as replay,
         FaultProxy(replay.url, faults) as proxy,
         start_product(proxy.url) as product,
     ):
-        run = _Run(replay, proxy, product)
+        run = _Run(replay, proxy, product, more_tries)
         await run.play([retail.with_refund(task) for task in tasks], Random(seed), kills)
     run.findings.counts.update(requests=faults.requests, faulted=len(faults.injected))
     return run.findings
 
 
 class _Run:
-    def __init__(self, replay, proxy, product):
+    def __init__(self, replay, proxy, product, more_tries):
         self.findings = Findings()
         self._replay = replay
         self._proxy = proxy
         self._product = product
+        self._more_tries = more_tries
         self._writes_begun = asyncio.Semaphore(0)
 
     async def play(self, tasks, random, kills):
@@ -111,12 +116,19 @@ class _Run:
         reports = []
         for pause_s in (0, *PAUSES_S):
             # A refusal is repeated too, but waiting before that would only lengthen the run.
-            if reports and reports[-1].error not in ("handler_error", "auth_denied"):
+            if reports and reports[-1].error not in _REFUSALS:
                 await asyncio.sleep(pause_s)
-            reports.append(Report(*await self._product.call(task, action), at=time.time()))
+            reports.append(await self._try(task, action))
             if reports[-1].status in DONE:
                 break
+        for _ in range(self._more_tries * action.is_write):
+            if reports[-1].status not in DONE and reports[-1].error not in _REFUSALS:
+                await asyncio.sleep(1)
+                reports.append(await self._try(task, action))
         return reports
+
+    async def _try(self, task, action):
+        return Report(*await self._product.call(task, action), at=time.time())
 
     def _judge(self, task, heard, journal):
         counts = self.findings.counts

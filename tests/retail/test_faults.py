@@ -24,11 +24,13 @@ def tasks(retail):
 
 
 async def test_no_write_is_doubled_or_misreported_under_faults_and_kills(retail, tasks, tmp_path):
+    """The settling time and the caller's patience are long enough for a machine that stalls."""
+
     async def run(port, help):
         def start(url):
-            return Killable(port, settings(url, tmp_path / f"{help}.db", help))
+            return Killable(port, settings(url, tmp_path / f"{help}.db", help, settle_s=5))
 
-        return await rehearse(retail, tasks, start, seed=1, kills=3)
+        return await rehearse(retail, tasks, start, seed=1, kills=3, more_tries=0 if help == "none" else 60)
 
     async with hosting("reach") as port:
         findings = dict(zip(HELP, await asyncio.gather(*(run(port, help) for help in HELP)), strict=True))

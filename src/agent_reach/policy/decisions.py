@@ -68,7 +68,7 @@ class Decisions:
 
     async def reject(self, approval: Approval, by: str, note: str) -> Outcome | None:
         won = await self._decide(approval, ApprovalState.REJECTED, by, note=storable(note))
-        return won and await self._closed(won)
+        return await self._closed(won) if won else None
 
     async def tick(self) -> None:
         """Expire what nobody decided, and finish what a dead process had begun."""

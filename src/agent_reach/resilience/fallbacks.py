@@ -76,13 +76,14 @@ class Fallbacks:
             return outcome
         _note(call, name, why or _why(outcome))
         failed: list[str] = []
-        for other in others:
-            if answer := await self._other(call, other, failed):
-                if answer.ok and outcome and outcome.retry_after_s:
-                    call.warnings.append(_BACK_IN(call.language, name=name, wait=ceil(outcome.retry_after_s)))
-                return answer
-        if why == "health" and _is_final(call, outcome := await self._primary(call, chain, proceed)):
-            return outcome
+        if answer := await self._first_of(call, others, failed):
+            if answer.ok and outcome and outcome.retry_after_s:
+                call.warnings.append(_BACK_IN(call.language, name=name, wait=ceil(outcome.retry_after_s)))
+            return answer
+        if why == "health":
+            outcome = await self._primary(call, chain, proceed)
+            if _is_final(call, outcome):
+                return outcome
         if answer := await self._last_resort(call, chain):
             return answer
         outcome = outcome or await proceed(call)
@@ -122,6 +123,12 @@ class Fallbacks:
             with suppress(StateUnavailable):
                 await self._handoffs.withdraw(call.fingerprint())
         return outcome
+
+    async def _first_of(self, call: Call, others: list[Capability], failed: list[str]) -> Outcome | None:
+        for other in others:
+            if answer := await self._other(call, other, failed):
+                return answer
+        return None
 
     async def _other(self, call: Call, other: Capability, failed: list[str]) -> Outcome | None:
         """Its outcome, unless the chain goes on."""

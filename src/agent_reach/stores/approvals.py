@@ -60,7 +60,8 @@ class Approval:
     def of(cls, row: Row[Any]) -> "Approval":
         fields = row._asdict()
         parsed = {name: fields[name] and loads(fields[name]) for name in _JSON_COLUMNS}
-        return cls(**fields | parsed | {"state": ApprovalState(row.state)})
+        fields |= parsed | {"state": ApprovalState(row.state)}
+        return cls(**fields)
 
     def row(self) -> JsonObject:
         fields = {name: getattr(self, name) for name in self.__slots__}

@@ -55,7 +55,8 @@ class Write:
     def of(cls, row: Row[Any]) -> "Write":
         fields = {name: getattr(row, name) for name in cls.__slots__}
         parsed = {name: fields[name] and loads(fields[name]) for name in ("arguments", "scope", "outcome")}
-        return cls(**fields | parsed | {"state": WriteState(row.state)})
+        fields |= parsed | {"state": WriteState(row.state)}
+        return cls(**fields)
 
     def notice(self) -> Notice:
         return Notice("outcome_unknown", self.id, self.tenant, self.user, self.capability, "", self.arguments)
