@@ -175,3 +175,9 @@ async def test_connections_are_kept_and_not_limited(connect, upstream):
 
     upstream.on("/x", when_all_are_here)
     assert all(result.ok for result in await asyncio.gather(*(call({"n": n}) for n in range(120))))
+
+
+async def test_a_large_answer_is_the_same_when_it_is_read_in_steps(connect, upstream):
+    data = {"rows": [{"id": 7311223344556677889 + n, "名": "退款"} for n in range(20_000)]}
+    upstream.on("/x", data)
+    assert (await (await connect())()).data == data

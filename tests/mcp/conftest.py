@@ -1,11 +1,11 @@
 import asyncio
+from functools import partial
 
 import pytest
-from typer.testing import CliRunner
 
 from agent_reach import Reach
-from agent_reach.cli import build
 from tests.mcp.mocks import HttpMock, StdioMock
+from tests.support.command import reach_command
 
 
 @pytest.fixture
@@ -44,10 +44,5 @@ def reach_for(tmp_path):
 
 @pytest.fixture
 def run_reach(tmp_path):
-    """`await run_reach(*arguments)` runs the command, with its own event loop, on the test's reach.yaml."""
-
-    async def run(*arguments):
-        config = ["--config", str(tmp_path / "reach.yaml")]
-        return await asyncio.to_thread(CliRunner().invoke, build(), [*arguments, *config])
-
-    return run
+    """`await run_reach(*arguments)` runs the command on the test's reach.yaml, while this loop goes on."""
+    return partial(asyncio.to_thread, reach_command, cwd=tmp_path)

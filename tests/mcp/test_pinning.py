@@ -123,12 +123,11 @@ async def test_the_command_shows_and_accepts_for_a_running_process(stdio, reach_
         await until(reach.sources["up"].held)
 
         shown = await run_reach("sources")
-        assert '+  "description": "Looks [bold]twice."' in shown.output
-        unknown = await run_reach("sources", "accept", "down")
-        assert unknown.exit_code != 0
-        assert "`down`" in str(unknown.exception)
+        assert '+  "description": "Looks [bold]twice."' in shown.stdout
+        unknown = await run_reach("sources", "accept", "down", check=1)
+        assert "`down`" in unknown.stderr
 
-        assert (await run_reach("sources", "accept", "up.look")).exit_code == 0
+        await run_reach("sources", "accept", "up.look", check=0)
         await until(lambda: "up.look" in reach.capabilities)
         assert reach.capabilities["up.look"].description == "Looks [bold]twice."
         (listed,) = json.loads((await run_reach("sources", "--json")).stdout)

@@ -1,10 +1,7 @@
 """The real commands, against a FastAPI app, with no edits to what `reach init` writes."""
 
 import json
-import os
 import socket
-import subprocess
-import sysconfig
 import threading
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,6 +10,8 @@ import pytest
 import uvicorn
 from fastapi import FastAPI, Form, Header, HTTPException, Query, UploadFile
 from pydantic import BaseModel, Field
+
+from tests.support.command import reach_command
 
 app = FastAPI(title="Greenhouse 温室 ✓")
 watered = []
@@ -61,10 +60,7 @@ def address():
 
 
 def reach(*arguments, **env):
-    command = [Path(sysconfig.get_path("scripts")) / "reach", *arguments]
-    done = subprocess.run(command, capture_output=True, env=os.environ | env, timeout=240)
-    assert b"Traceback" not in done.stderr, done.stderr
-    return done
+    return reach_command(*arguments, cwd=Path.cwd(), env=env)
 
 
 def call(name, **arguments):
@@ -76,9 +72,9 @@ def test_init_find_and_call(project, address):
     started = reach("init", "--openapi", f"{address}/openapi.json", **legacy)
     assert started.returncode == 0, started.stderr
     assert "温室 ✓" in project.text
-    assert b"--allow-writes" in started.stdout
+    assert "--allow-writes" in started.stdout
 
-    found = reach("find", "how humid is the soil").stdout.decode()
+    found = reach("find", "how humid is the soil").stdout
     assert found[found.index("greenhouse.") :].startswith("greenhouse.humidity_beds__bed__humidity_get")
     read = call("humidity_beds__bed__humidity_get", bed=3, hours=[6, 18])
     assert read["data"] == {"bed": 3, "hours": [6, 18], "note": "湿润 ✓"}
@@ -93,5 +89,5 @@ def test_init_find_and_call(project, address):
 def test_the_documentation_page_is_told_from_the_description(project, address):
     done = reach("init", "--openapi", f"{address}/docs")
     assert done.returncode == 1
-    assert b"/openapi.json" in done.stderr
+    assert "/openapi.json" in done.stderr
     assert not project.path.exists()

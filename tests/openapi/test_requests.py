@@ -2,6 +2,7 @@ import pytest
 
 from tests.openapi.building import INTEGER, TEXT, api, call, operation, parameter, record, swagger
 from tests.openapi.wire import parts_of
+from tests.support.upstream import answer
 
 NUMBERS = {"type": "array", "items": INTEGER}
 FILE = {"type": "string", "format": "binary"}
@@ -136,3 +137,18 @@ async def test_names_are_distinct_whatever_the_order(imported, order):
         "get_a_b_74efaf": "a/b",
         "head_库存": "库存",
     }
+
+
+async def test_a_described_202_with_an_address_is_followed(imported, upstream, clock):
+    responses = {"202": {"headers": {"Location": {"schema": TEXT}}}}
+    paths = {"/exports": {"post": operation("export", responses=responses)}}
+    reach = await imported(api(paths), config={"clock": clock})
+    upstream.on("/exports", answer(status=202, Location="/exports/7"))
+    upstream.on("/exports/7", {"status": "done", "rows": 3})
+    session = reach.session(user="u1", allow=["*"])
+    job = result = await session.call("api.export")
+    assert job.status == "running"
+    while result.status == "running":
+        await clock.advance(1)
+        result = await session.result(job.id)
+    assert result.data == {"status": "done", "rows": 3}

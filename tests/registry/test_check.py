@@ -1,7 +1,4 @@
 import json
-import os
-import subprocess
-import sys
 
 import jsonschema_rs
 import pytest
@@ -10,6 +7,7 @@ from agent_reach.registry.json_schema import config_schema
 from agent_reach.registry.lint import lint
 from agent_reach.registry.registry import Registry
 from agent_reach.selection.tokens import count_tokens
+from tests.support.command import reach_command
 
 HEAD = "embedder: lexical\nroles: {local: {allow: ['*']}}\ncapabilities:\n"
 ENTRY = "  {}: {{endpoint: 'http://127.0.0.1/a', access_level: read}}\n"
@@ -18,12 +16,9 @@ OLD_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYT
 
 @pytest.fixture
 def check(tmp_path):
-    def check(text, *options, environment=None):
+    def check(text, *options, environment=None, encoding="utf-8"):
         (tmp_path / "reach.yaml").write_text(text, encoding="utf-8")
-        command = [sys.executable, "-c", "from agent_reach.cli import main; main()", "check", *options]
-        return subprocess.run(
-            command, cwd=tmp_path, env=os.environ | (environment or {}), capture_output=True
-        )
+        return reach_command("check", *options, cwd=tmp_path, env=environment, encoding=encoding)
 
     return check
 
@@ -43,9 +38,14 @@ def test_errors_exit_1_and_have_places(check):
 
 @pytest.mark.parametrize(("mark", "options"), [("", ()), ("\ufeff", ("--json",))])
 def test_utf8_is_read_whatever_the_locale(check, mark, options):
-    done = check(mark + HEAD + ENTRY.format("退款✓"), *options, environment=OLD_LOCALE)
+    done = check(
+        mark + HEAD + ENTRY.format("退款✓"),
+        *options,
+        environment=OLD_LOCALE,
+        encoding="utf-8" if options else "gbk",
+    )
     assert done.returncode == 0, done.stderr
-    assert ("退款✓".encode() if options else "退款".encode("gbk")) in done.stdout
+    assert ("退款✓" if options else "退款") in done.stdout
 
 
 @pytest.mark.parametrize(

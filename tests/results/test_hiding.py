@@ -134,3 +134,29 @@ def test_fields_are_found_anywhere_in_a_very_long_string():
     assert json.loads(hider(hide="phone").value(json.dumps({"rows": rows})))["rows"][-1] == {"id": 29_999}
     for padding in range(199_994, 200_001):
         assert "MARKER" not in hider(hide="phone").value(" " * padding + "phone=MARKER")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("name,Phone\nann,13800138000\n", "name,Phone\nann,[hidden]\n"),
+        (
+            '\ufeffUsers\r\n"user.phone";note\r\n\r\n138;"a;\r\nb"\r\n',
+            '\ufeffUsers\r\n"user.phone";note\r\n\r\n[hidden];"a;\r\nb"\r\n',
+        ),
+        ("邮箱\tid\nann@example.com\t7\n", "邮箱\tid\na***@example.com\t7\n"),
+        ("phone\n138\n139\n", "phone\n[hidden]\n[hidden]\n"),
+        (
+            "| a | **phone** |\n|---|---|\n| x\\|y | 138 |\n\nAnd, too\nphone | b\n139 | z",
+            "| a | **phone** |\n|---|---|\n| x\\|y | [hidden] |\n\nAnd, too\nphone | b\n[hidden] | z",
+        ),
+        ("Give a name, phone, and address.\nThanks, Ann", None),
+        ("item,phone_case\n1,red\n", None),
+        ("sku,kind\n1,phone\n2,laptop\n", None),
+        ("Users,,\nline1,phone,a\nx,138,y\n", "Users,,\nline1,phone,a\nx,[hidden],y\n"),
+        ("laptop\nphone\ntablet\n", None),
+    ],
+)
+def test_columns_are_found_by_their_header(text, shown):
+    hide = hider(hide=["phone"], mask=["邮箱"]).value
+    assert hide(text) == hide(hide(text)) == (shown or text)

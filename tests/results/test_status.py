@@ -82,3 +82,15 @@ async def test_an_answer_that_breaks_its_schema_is_a_success_with_a_warning(answ
     assert result.status == "success"
     assert "$.user.phone" in json.loads(result.text)["notes"][0]
     assert "MARKER" not in result.text
+
+
+async def test_a_mismatch_deep_in_a_recursive_union_is_placed_at_once(answered):
+    node = {"$ref": "#/$defs/node"}
+    forms = [{"type": "object", "properties": {"next": node, tag: {}}} for tag in "abc"]
+    tree = {"anyOf": [{"type": "array", "items": {"properties": {"tree": node}}}, {"type": "null"}]}
+    returns = {"properties": {"rows": tree}, "$defs": {"node": {"anyOf": forms}}}
+    data = 1
+    for _ in range(40):
+        data = {"next": data}
+    result = await answered({"rows": [{"tree": data}]}, returns=returns)
+    assert result.status == "success" and "$.rows.tree" in result.text

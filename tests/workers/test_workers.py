@@ -204,3 +204,11 @@ async def test_no_worker_outlives_a_killed_parent(tmp_path):
         parent.kill()
         await parent.wait()
     await until(lambda: all(gone(int(pid)) for pid in (tmp_path / "pids0").read_text().split()))
+
+
+@pytest.mark.parametrize("isolation", ["process", "none"])
+async def test_a_write_whose_handler_cannot_take_the_arguments_has_simply_failed(make_reach, isolation):
+    write = jobs("pay", executor="textwrap:dedent", access_level="write", isolation=isolation)
+    call = everything(await make_reach(capabilities=write)).call
+    assert (await call("job.pay", {"txet": "a"})).error == "unavailable"
+    assert (await call("job.pay", {"text": 1})).status == "outcome_unknown"

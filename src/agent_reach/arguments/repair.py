@@ -44,7 +44,6 @@ _TOO_MUCH = Phrase(
     "{path}：不合法，且数据过多无法自动修正。请严格按参数定义的类型发送。",
 )
 _OTHERWISE = Phrase(" Or else: ", " 或者：")
-_JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +118,7 @@ class Mender:
             return self._union(value, shape, path)
         if not isinstance(value, dict | list):
             return self._scalar(value, shape, path)
-        if not _has_type(value, shape):
+        if not shape.has_type_of(value):
             return self._wrong(value, shape, path)
         mended = (
             self._object(value, shape, path) if isinstance(value, dict) else self._array(value, shape, path)
@@ -165,7 +164,7 @@ class Mender:
             return next(iter(valid.values()))
         if valid:
             return self._ambiguous(value, [mended.value for mended in valid.values()], path)
-        fitting = [mended for branch, mended in tries if _has_type(mended.value, branch)]
+        fitting = [mended for branch, mended in tries if branch.has_type_of(mended.value)]
         if len(fitting) == 1 or (fitting and isinstance(fitting[0].value, dict | list)):
             return self._closest(fitting)
         return self._wrong(value, shape, path)
@@ -188,7 +187,7 @@ class Mender:
             if dates is not None:
                 return self._date(value, dates, shape, path)
         inner = embedded_json(value, self._limits) if len(path) < self._limits.argument_depth else None
-        if inner is None or not _has_type(inner, shape):
+        if inner is None or not shape.has_type_of(inner):
             return self._wrong(value, shape, path)
         mended = self._value(inner, shape, path)
         mended.repairs.insert(0, Repair(path, Kind.JSON_TEXT))
@@ -215,7 +214,7 @@ class Mender:
         return self._fault(value, _AMBIGUOUS, path, meanings=listed(meanings, self._language))
 
     def _wrong(self, value: Json, shape: Shape, path: Path) -> Mended:
-        error = None if shape.branches or not _has_type(value, shape) else shape.first_error(value)
+        error = None if shape.branches or not shape.has_type_of(value) else shape.first_error(value)
         if error is None or shape.forbidden or (error.kind.name in DESCRIBED and not error.instance_path):
             mended = self._fault(value, _WRONG, path, expected=expected(shape, self._language))
             if isinstance(value, str):
@@ -240,11 +239,6 @@ class Mender:
         return Mended(
             value, faults=[phrase(self._language, path=path_text(path), value=quoted(value), **fields)]
         )
-
-
-def _has_type(value: Json, shape: Shape) -> bool:
-    name = _JSON_TYPES.get(type(value), "null")
-    return not shape.types or name in shape.types or (name == "integer" and "number" in shape.types)
 
 
 def _tag_excludes(value: Json, branch: Shape) -> bool:

@@ -40,7 +40,6 @@ def _real_if_iso(text: str) -> bool:
 
 _OPTIONS: dict[str, Any] = {
     "offline": True,
-    "validate_formats": True,
     "formats": dict.fromkeys(DATE_FORMATS, is_iso) | {name + OWN_FORM: _real_if_iso for name in DATE_FORMATS},
     "pattern_options": jsonschema_rs.FancyRegexOptions(backtrack_limit=_BACKTRACK_STEPS),
 }
@@ -51,15 +50,16 @@ class UnusableSchema(ReachError):
 
 
 class Schema:
-    def __init__(self, parameters: JsonObject) -> None:
-        self.document, validator = _compile(parameters)
+    def __init__(self, parameters: JsonObject, *, checks_dates: bool = True) -> None:
+        self._options = _OPTIONS | {"validate_formats": checks_dates}
+        self.document, validator = _compile(parameters, self._options)
         self._validators = {"": validator}
 
     def validator(self, pointer: str) -> jsonschema_rs.Validator:
         """For the subschema at a JSON Pointer. Only the root's is built before it is needed."""
         if pointer not in self._validators:
             self._validators[pointer] = jsonschema_rs.validator_at(
-                _URI, pointer, registry=self._registry, **_OPTIONS
+                _URI, pointer, registry=self._registry, **self._options
             )
         return self._validators[pointer]
 
@@ -82,14 +82,14 @@ class Schema:
         return jsonschema_rs.Registry([(_URI, self.document)])
 
 
-def _compile(parameters: JsonObject) -> tuple[JsonObject, jsonschema_rs.Validator]:
+def _compile(parameters: JsonObject, options: dict[str, Any]) -> tuple[JsonObject, jsonschema_rs.Validator]:
     """Servers often name no draft, or one that they do not follow, so the first that fits is taken."""
     stated = parameters.get("$schema")
     reasons = []
     for draft in (stated, *_DRAFTS) if isinstance(stated, str) else _DRAFTS:
         try:
             document = _enforced(parameters) | {"$schema": draft}
-            return document, jsonschema_rs.validator_for(document, **_OPTIONS)
+            return document, jsonschema_rs.validator_for(document, **options)
         except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError) as error:
             reasons.append(str(error).partition("\n")[0])
     raise UnusableSchema(clipped(reasons[0], 300))

@@ -15,6 +15,7 @@ Node: TypeAlias = tuple[str, Json]
 
 _HINTS = ("x-aliases", "x-prefer")
 _CONDITIONAL = ("anyOf", "oneOf", "if", "then", "else", "dependentSchemas", "dependencies")
+_JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
 class Shape:
@@ -47,6 +48,10 @@ class Shape:
             if not validator.is_valid(value):
                 return False
         return True
+
+    def has_type_of(self, value: Json) -> bool:
+        name = _JSON_TYPES.get(type(value), "null")
+        return not self.types or name in self.types or (name == "integer" and "number" in self.types)
 
     def first_error(self, value: Json) -> jsonschema_rs.ValidationError | None:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from inspect import isawaitable, iscoroutinefunction
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from agent_reach.clock import Clock
 from agent_reach.config.credentials import Credential, Secret
@@ -14,7 +14,7 @@ from agent_reach.credentials.grant import Grant, Signer
 from agent_reach.credentials.oauth2 import TokenSource
 from agent_reach.credentials.reader import SecretReader, basic_token, unusable
 from agent_reach.executors.http.messages import Request, Response, fits_header
-from agent_reach.executors.http.pool import HttpPool
+from agent_reach.executors.http.pool import Authorise, HttpPool
 from agent_reach.model.caller import Caller
 from agent_reach.model.errors import Denied, Fault, FaultKind, ReachError
 from agent_reach.model.phrases import Language, Phrase
@@ -31,13 +31,21 @@ NOT_AUTHORISED = Phrase(
     "Ask the user to authorise it, then try again.",
     "此操作需要用户本人在 `{name}` 的账号，但尚未连接。请用户先完成授权，再重试。",
 )
-NO_LONGER_AUTHORISED = Phrase(
+_NO_LONGER_AUTHORISED = Phrase(
     "`{name}` did not accept the user's sign-in, which has probably expired. "
     "Ask the user to authorise it again.",
     "`{name}` 未接受该用户的登录凭证，可能已过期。请用户重新授权。",
 )
 
 _NO_SECRETS = Secrets()
+
+
+class _HasStatus(Protocol):
+    @property
+    def status(self) -> int: ...
+
+
+Answer = TypeVar("Answer", bound=_HasStatus)
 
 
 class Keyring:
@@ -104,13 +112,6 @@ class Keyring:
             self._unchanging[name] = grant
         return grant
 
-    async def headers(self, name: str, caller: Caller | None = None) -> dict[str, str]:
-        """For a client that can set headers and no more."""
-        grant = await self.grant(name, caller)
-        if grant.query or grant.signer:
-            raise unusable(f"credential `{name}` cannot be sent in headers alone")
-        return (await grant.authorise(Request("GET", ""))).headers
-
     async def send(
         self,
         name: str | None,
@@ -121,21 +122,33 @@ class Keyring:
         language: Language = "en",
         connect_s: float | None = None,
     ) -> tuple[Response, Secrets]:
-        """The response, and the secrets to scrub from it. After a 401, a renewed token gets one more try."""
-        send = self._pool.send
+        """The response, and the secrets to scrub from it."""
+
+        def attempt(authorise: Authorise | None) -> Awaitable[Response]:
+            return self._pool.send(request, is_write=is_write, authorise=authorise, connect_s=connect_s)
+
+        return await self.authorised(name, caller, attempt, language=language)
+
+    async def authorised(
+        self,
+        name: str | None,
+        caller: Caller | None,
+        attempt: Callable[[Authorise | None], Awaitable[Answer]],
+        *,
+        language: Language,
+    ) -> tuple[Answer, Secrets]:
+        """Make `attempt` with the credential. After a 401, a renewed token gets one more try."""
         if name is None:
-            return await send(request, is_write=is_write, connect_s=connect_s), _NO_SECRETS
+            return await attempt(None), _NO_SECRETS
         grant = await self.grant(name, caller, language=language)
-        response = await send(request, is_write=is_write, authorise=grant.authorise, connect_s=connect_s)
-        if response.status == 401 and (rejected := grant.token) is not None:
+        answer = await attempt(grant.authorise)
+        if answer.status == 401 and (rejected := grant.token) is not None:
             grant = await self.grant(name, caller, language=language, rejected=rejected)
             if grant.token != rejected:
-                response = await send(
-                    request, is_write=is_write, authorise=grant.authorise, connect_s=connect_s
-                )
-            if response.status == 401 and self.per_user(name):
-                raise Denied(NO_LONGER_AUTHORISED(language, name=name))
-        return response, grant.passing
+                answer = await attempt(grant.authorise)
+            if answer.status == 401 and self.per_user(name):
+                raise Denied(_NO_LONGER_AUTHORISED(language, name=name))
+        return answer, grant.passing
 
     async def aclose(self) -> None:
         """Let a refresh that is under way store its token. Call it before the pool and the state close."""

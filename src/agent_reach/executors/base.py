@@ -7,6 +7,7 @@ from agent_reach.call import Call
 from agent_reach.model.jobs import Accepted
 from agent_reach.model.json import Json
 from agent_reach.model.result import Attachment
+from agent_reach.model.secrets import Secrets
 
 
 @dataclass(slots=True)
@@ -17,6 +18,17 @@ class Reply:
     accepted: Accepted | None = None
     partial: bool = False
     """The answer was cut off at the size limit."""
+
+    def scrub(self, secrets: Secrets) -> None:
+        self.data = secrets.scrub_json(self.data)
+        if self.attachments and secrets:
+            self.attachments = tuple(_scrubbed(each, secrets) for each in self.attachments)
+
+
+def _scrubbed(attachment: Attachment, secrets: Secrets) -> Attachment:
+    # Latin-1 gives every byte back as it was.
+    content = secrets.scrub(attachment.content.decode("latin-1")).encode("latin-1")
+    return Attachment(attachment.media_type, content, attachment.name and secrets.scrub(attachment.name))
 
 
 class Executor(Protocol):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor as Threads
 from contextvars import copy_context
 from functools import partial
-from inspect import isawaitable, iscoroutinefunction
+from inspect import isawaitable, iscoroutinefunction, signature
 from pathlib import Path
 
 from agent_reach.ambient import CallingSession, calling_session
@@ -16,7 +16,7 @@ from agent_reach.call import Call
 from agent_reach.executors.base import Reply
 from agent_reach.model.catalogue import Handler
 from agent_reach.model.errors import BadArgument, Denied, Fault, FaultKind, Refusal
-from agent_reach.model.json import dumps, loads, plain
+from agent_reach.model.json import JsonObject, dumps, loads, plain
 from agent_reach.model.result import Attachment
 
 
@@ -42,7 +42,7 @@ class PythonExecutor:
         except (Refusal, Denied, BadArgument, Fault):
             raise
         except (Exception, SystemExit) as error:
-            raise fault_of(error) from None
+            raise never_started(error, self._handler, arguments) or fault_of(error) from None
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if task and task.cancelling():
@@ -71,6 +71,21 @@ def fault_of(error: BaseException) -> Fault:
     about_input = type(error) is ValueError or isinstance(error, LookupError)
     detail = f"{type(error).__name__}: {error}" + (f" (at {where})" if where else "")
     return Fault(FaultKind.STUMBLE if about_input else FaultKind.CRASH, detail)
+
+
+def never_started(error: BaseException, handler: Handler, arguments: JsonObject) -> Fault | None:
+    """A function that cannot take these arguments has done nothing, so a write's outcome is not in doubt."""
+    if type(error) is not TypeError:
+        return None
+    try:
+        takes = signature(handler, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return None
+    try:
+        takes.bind(**arguments)
+    except TypeError as misfit:
+        return Fault(FaultKind.MISCONFIGURED, f"the handler does not fit `parameters`: {misfit}", sent=False)
+    return None
 
 
 def _in_thread(handler: Handler, arguments: dict[str, object]) -> object:

@@ -100,7 +100,7 @@ class Poller:
                 response, passing = await self._keyring.send(
                     capability.auth if at_home else None, call.caller, request, is_write=method != "GET"
                 )
-            reply = interpret(response, capability, clock.now(), passing, is_write=False)
+            reply = await interpret(response, capability, clock.now(), passing, is_write=False)
         except Refusal as refusal:
             data = self._secrets.scrub_json(refusal.data)
             return Outcome(Status.FAILED, data=data, refusal="", http_status=refusal.http_status)
@@ -108,9 +108,10 @@ class Poller:
             return failure(call, fault)
         except (Denied, TimeoutError):
             return Outcome(Status.FAILED)
+        reply.scrub(self._secrets)
         return Outcome(
             Status.SUCCESS,
-            data=self._secrets.scrub_json(reply.data),
+            data=reply.data,
             attachments=reply.attachments,
             accepted=reply.accepted,
             retry_after_s=response.retry_after_s(clock.now()),

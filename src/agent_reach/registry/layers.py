@@ -80,7 +80,7 @@ class Layers:
             self._disabled, self._catalogue = names, None
 
     def attach(self, definition: Definition) -> bool:
-        """Give its handler to a manifest that the configuration has read from the same file, if there is one."""
+        """Give its handler to the manifest that the configuration read from the same file, if any."""
         listed, (_, name) = self._layers.get(FILES, {}).get(definition.key), definition.key
         if not (listed and definition.handler) or name in self._handlers:
             return False

@@ -7,6 +7,7 @@ from agent_reach.results.masks import masked
 from agent_reach.results.mentions import HIDDEN, Mentions
 from agent_reach.results.parsing import parsed
 from agent_reach.results.places import FieldRule, Place
+from agent_reach.results.tables import without_columns
 
 _DEEPEST = 200
 """What lies deeper is hidden unread."""
@@ -36,7 +37,7 @@ class Hider:
         walker.walk(source, walker.root, 0, found)
         if parsed(text) is text:
             # Known values go first, because that shows where an unquoted one ends.
-            return walker.mentions.hidden(without_echoes(text, found))
+            return walker.prose(without_echoes(text, found))
         shown: str = without_echoes(walker.walk(text, walker.root, 0, found), found)
         return shown
 
@@ -80,6 +81,9 @@ class _Walker:
             found.append((value, False))
         return masked(shown)
 
+    def prose(self, text: str) -> str:
+        return self.mentions.hidden(without_columns(text, self.mentions) if "\n" in text else text)
+
     def _object(self, value: JsonObject, place: Place, depth: int, found: Found | None) -> JsonObject:
         copy, steps = value, place.steps
         for key, item in value.items():
@@ -111,10 +115,10 @@ class _Walker:
         return copy if changed else value
 
     def _string(self, text: str, place: Place, depth: int, found: Found | None) -> str:
-        if ":" not in text and "=" not in text and "<" not in text and "：" not in text:
+        if ":" not in text and "=" not in text and "<" not in text and "：" not in text and "\n" not in text:
             return text
         inner = parsed(text)
         if inner is text:
-            return self.mentions.hidden(text)
+            return self.prose(text)
         shown = self.walk(inner, place, depth + 1, found)
         return text if shown is inner else dumps(shown)

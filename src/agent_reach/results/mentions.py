@@ -24,6 +24,7 @@ class Mentions:
     def __init__(self, removed: Collection[str], masked: Collection[str]) -> None:
         """Both hold folded names, which may have `*` in them."""
         names = f"(?P<removed>{_spellings(removed)})|{_spellings(masked)}"
+        self._name = re.compile(rf"(?<![A-Za-z0-9_])(?:{names})(?![A-Za-z0-9_])", re.IGNORECASE)
         self._field = re.compile(
             rf"""(?<![A-Za-z0-9_])(?P<name>{names})"""
             r"""(?:(?P<quoted>\\*["'])?[*\]]{0,2}[ \t]{0,40}(?:=>|[:=：])(?:\*\*(?= ))?[ \t]*"""
@@ -33,7 +34,7 @@ class Mentions:
 
     def hidden(self, text: str) -> str:
         pieces, done, at = [], 0, 0
-        while field := self._next_field(text, at):
+        while field := _search(self._field, text, at):
             at = field.end()
             if field["tag"] and text[field.start() - 1 : field.start()] not in ("<", ":"):
                 continue
@@ -45,13 +46,22 @@ class Mentions:
                 done = at
         return "".join([*pieces, text[done:]]) if pieces else text
 
-    def _next_field(self, text: str, at: int) -> re.Match[str] | None:
-        """Searched a stretch at a time, so that other threads get their turn."""
-        for start in range(at, len(text), _STRETCH_CHARS):
-            field = self._field.search(text, start, start + _STRETCH_CHARS + _OVERLAP_CHARS)
-            if field and field.start() < start + _STRETCH_CHARS:
-                return field
-        return None
+    def next_name(self, text: str, at: int) -> re.Match[str] | None:
+        return _search(self._name, text, at)
+
+    def removes(self, path: str) -> bool | None:
+        """Whether the field of this name is removed rather than masked. None if it is not hidden."""
+        rules = [bool(name["removed"]) for name in map(self._name.fullmatch, path.split(".")) if name]
+        return any(rules) if rules else None
+
+
+def _search(pattern: re.Pattern[str], text: str, at: int) -> re.Match[str] | None:
+    """A stretch at a time, so that other threads get their turn."""
+    for start in range(at, len(text), _STRETCH_CHARS):
+        found = pattern.search(text, start, start + _STRETCH_CHARS + _OVERLAP_CHARS)
+        if found and found.start() < start + _STRETCH_CHARS:
+            return found
+    return None
 
 
 def _spellings(names: Collection[str]) -> str:

@@ -4,7 +4,7 @@ import msgspec
 
 from agent_reach.model.json import Json, loads
 
-_STEP_BYTES = 500_000
+STEP_BYTES = 500_000
 _DEEPEST_SPLIT = 6
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -20,13 +20,15 @@ def parsed(data: Json) -> Json:
     return data
 
 
-def loads_in_steps(text: str) -> Json:
+def loads_in_steps(text: str | bytes) -> Json:
     """The parser holds the interpreter's lock, so one long parse would stall the loop even from a thread."""
-    return loads(text) if len(text) < _STEP_BYTES else _load(text.encode(), _DEEPEST_SPLIT)
+    if len(text) < STEP_BYTES:
+        return loads(text)
+    return _load((text.encode() if isinstance(text, str) else text).lstrip(), _DEEPEST_SPLIT)
 
 
 def _load(raw: bytes | msgspec.Raw, splits: int) -> Json:
-    if len(raw) >= _STEP_BYTES and splits:
+    if len(raw) >= STEP_BYTES and splits:
         opening = bytes(memoryview(raw)[:1])
         if opening == b"{":
             return {key: _load(member, splits - 1) for key, member in _members(raw).items()}

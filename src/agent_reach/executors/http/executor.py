@@ -44,7 +44,7 @@ class HttpExecutor:
             language=call.language,
             connect_s=self._connect_s(call) if is_write else None,
         )
-        return interpret(response, capability, self._clock.now(), secrets, is_write=is_write)
+        return await interpret(response, capability, self._clock.now(), secrets, is_write=is_write)
 
     def _request(self, call: Call) -> Request:
         # Built here, where a manifest's mistake fails this call and no other.

@@ -3,11 +3,17 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
-from yarl import URL
-
 from agent_reach.clock import Clock
 from agent_reach.config.root import Config
 from agent_reach.egress import Egress
+from agent_reach.executors.http.destinations import (
+    MOST_REDIRECTS,
+    NOT_RUN_HERE,
+    SEE_OTHER,
+    permitted,
+    redirected,
+    upstream,
+)
 from agent_reach.executors.http.messages import Request, Response, parse_url, same_origin
 from agent_reach.model.errors import Fault, FaultKind
 
@@ -17,11 +23,7 @@ if TYPE_CHECKING:
 Authorise: TypeAlias = Callable[[Request], Awaitable[Request]]
 """Gives a copy of a request that carries its credentials."""
 
-_MOST_REDIRECTS = 5
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
-_NOT_RUN_HERE = frozenset({307, 308})
-_SEE_OTHER = 303
-_HARMLESS_HEADERS = frozenset({"accept", "accept-language", "content-type", "user-agent"})
 
 
 class HttpPool:
@@ -54,9 +56,9 @@ class HttpPool:
                     request, is_write=is_write, authorise=authorise, max_bytes=max_bytes
                 )
         except TimeoutError:
-            raise Fault(FaultKind.TIMEOUT, f"no answer from {_upstream(url)} in {timeout_s:g} s") from None
+            raise Fault(FaultKind.TIMEOUT, f"no answer from {upstream(url)} in {timeout_s:g} s") from None
         if response.too_large:
-            raise Fault(FaultKind.TOO_LARGE, f"the answer from {_upstream(url)} passed the size limit")
+            raise Fault(FaultKind.TOO_LARGE, f"the answer from {upstream(url)} passed the size limit")
         return response
 
     async def send(
@@ -70,23 +72,22 @@ class HttpPool:
     ) -> Response:
         """Send a request and follow its redirects, with no time limit once connected."""
         transport = self._transports.get(is_write) or self._open(is_write)
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(MOST_REDIRECTS + 1):
             sending = request if authorise is None else await authorise(request)
-            url = self._permitted(sending.url)
+            url = permitted(self.egress, sending.url)
             response = await transport.exchange(sending, url, max_bytes or self._max_bytes, connect_s)
             if response.status not in _REDIRECTS or (target := response.address()) is None:
                 return response
-            request = _redirected(request, response.status, target)
-            if not same_origin(url, target):
-                authorise = None
-                request.headers = {k: v for k, v in request.headers.items() if k.lower() in _HARMLESS_HEADERS}
-            if is_write and response.status not in _NOT_RUN_HERE:
+            at_home = same_origin(url, target)
+            request = redirected(request, response.status, target, at_home=at_home)
+            authorise = authorise if at_home else None
+            if is_write and response.status not in NOT_RUN_HERE:
                 return await self._result_of_write(response.status, request, authorise)
-            if request.body and not same_origin(url, target):
+            if request.body and not at_home:
                 # A body can hold a credential, as a token request's does.
-                detail = f"a redirect would take the body to {_upstream(target)}; configure that address"
+                detail = f"a redirect would take the body to {upstream(target)}; configure that address"
                 raise Fault(FaultKind.MISCONFIGURED, detail, sent=False)
-        raise Fault(FaultKind.SERVER, f"too many redirects from {_upstream(request.url)}", sent=not is_write)
+        raise Fault(FaultKind.SERVER, f"too many redirects from {upstream(request.url)}", sent=not is_write)
 
     async def aclose(self) -> None:
         while self._transports:
@@ -98,20 +99,10 @@ class HttpPool:
         transport = self._transports[is_write] = Transport(for_writes=is_write)
         return transport
 
-    def _permitted(self, address: str) -> URL:
-        try:
-            url = URL(address, encoded=True)
-        except ValueError:
-            url = URL()
-        if not self.egress.permits(url):
-            detail = f"{_upstream(address)} is not an allowed upstream; list it under `egress` to allow it"
-            raise Fault(FaultKind.MISCONFIGURED, detail, sent=False)
-        return url
-
     async def _result_of_write(self, status: int, request: Request, authorise: Authorise | None) -> Response:
         """Only a 303 that leads to data shows that a write ran. Others may lead to a login page."""
-        detail = f"HTTP {status} sent a write on to {_upstream(request.url)}"
-        if status == _SEE_OTHER:
+        detail = f"HTTP {status} sent a write on to {upstream(request.url)}"
+        if status == SEE_OTHER:
             try:
                 response = await self.send(request, is_write=False, authorise=authorise)
             except Fault as fault:
@@ -119,18 +110,3 @@ class HttpPool:
             if response.ok and response.media_type != "text/html":
                 return response
         raise Fault(FaultKind.SERVER, f"{detail}, which does not show whether it ran")
-
-
-def _redirected(request: Request, status: int, target: str) -> Request:
-    if status != _SEE_OTHER or request.method == "HEAD":
-        return Request(request.method, target, request.headers, request.body)
-    return Request("GET", target, {k: v for k, v in request.headers.items() if k.lower() != "content-type"})
-
-
-def _upstream(address: str) -> str:
-    """Without the path and query, which can hold a credential."""
-    try:
-        url = URL(address)
-        return f"{url.host}:{url.port}" if url.host else "an address without a host"
-    except ValueError:
-        return "an address that is not a URL"

@@ -1,5 +1,6 @@
 """What a response means: a reply, a refusal or a fault."""
 
+import asyncio
 import json
 import re
 from email.message import Message
@@ -13,9 +14,10 @@ from agent_reach.executors.http.messages import Response, is_json
 from agent_reach.model.capability import Capability
 from agent_reach.model.errors import Fault, FaultKind, Refusal
 from agent_reach.model.jobs import Accepted
-from agent_reach.model.json import Json, loads, plain
+from agent_reach.model.json import Json, plain
 from agent_reach.model.result import Attachment
 from agent_reach.model.secrets import Secrets
+from agent_reach.results.parsing import STEP_BYTES, loads_in_steps
 from agent_reach.results.refusals import words_of
 
 _NOTHING_DONE = {401: FaultKind.CREDENTIAL, 408: FaultKind.TIMEOUT, 429: FaultKind.THROTTLED}
@@ -25,10 +27,18 @@ _OPENS_JSON = re.compile(r"\s*[\[{]")
 _TITLE = re.compile(r"<(?:title|h1)[^<>]*>([^<]+)<", re.IGNORECASE)
 
 
-def interpret(
+async def interpret(
     response: Response, capability: Capability, now: float, secrets: Secrets, *, is_write: bool
 ) -> Reply:
     """Raises `Refusal` or `Fault`. `secrets` are those of this request alone."""
+    if len(response.body) < STEP_BYTES:
+        return _interpret(response, capability, now, secrets, is_write)
+    return await asyncio.to_thread(_interpret, response, capability, now, secrets, is_write)
+
+
+def _interpret(
+    response: Response, capability: Capability, now: float, secrets: Secrets, is_write: bool
+) -> Reply:
     status = response.status
     if response.ok:
         reply = _reply(response, capability, is_write)
@@ -37,7 +47,7 @@ def interpret(
             reply.accepted = Accepted(location and secrets.scrub(location), response.retry_after_s(now))
         elif status == 201 and reply.data is None and (created := response.address()):
             reply.data = {"location": URL(created).path}
-        reply.data = secrets.scrub_json(reply.data)
+        reply.scrub(secrets)
         return reply
     if 400 <= status < 500 and status not in _NOTHING_DONE:
         raise _refusal(response, secrets)
@@ -61,7 +71,7 @@ def _reply(response: Response, capability: Capability, is_write: bool) -> Reply:
     media_type = response.media_type
     if is_json(media_type) and response.charset in (None, "utf-8"):
         try:
-            return Reply(loads(response.body))
+            return Reply(loads_in_steps(response.body))
         except (ValueError, RecursionError):
             pass
     if not _is_text(response):

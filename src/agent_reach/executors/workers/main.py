@@ -8,7 +8,7 @@ from inspect import isawaitable
 from pathlib import Path
 
 from agent_reach.ambient import calling_session
-from agent_reach.executors.python import fault_of, imported, reply_of
+from agent_reach.executors.python import fault_of, imported, never_started, reply_of
 from agent_reach.executors.workers.fence import Fence
 from agent_reach.executors.workers.messages import Done, Failed, Load, Run
 from agent_reach.executors.workers.parent import Parent, RemoteSession
@@ -55,6 +55,8 @@ class _Worker:
         except MemoryError:
             return Failed(FaultKind.CRASH, "the handler needed more than workers.memory_mb", spent=True)
         except BaseException as error:
+            if misfit := never_started(error, self._handlers[order.target], order.arguments):
+                return Failed.of(misfit)
             fault, blocked = fault_of(error), self._fence.blocked
             detail = f"{blocked} ({fault.detail})" if blocked else fault.detail
             # An argument that points elsewhere must not open the breaker for everyone.

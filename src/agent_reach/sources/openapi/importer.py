@@ -86,6 +86,7 @@ class _Importer:
         }
         # The call can be made without knowing the shape of its answer.
         with suppress(Unimportable, RecursionError):
+            manifest |= {"mode": "async"} if operation.starts_a_job else {}
             manifest |= self._answer_fields(operation, arguments.request)
         stated = {key: value for key, value in manifest.items() if value is not None}
         return stated | self._source.shared_fields()

@@ -65,6 +65,14 @@ class Operation:
             return [swagger.content(answer, self._media_types("produces")) for answer in answers]
         return [mapping(answer.get("content")) for answer in answers]
 
+    @property
+    def starts_a_job(self) -> bool:
+        """It is described as answering 202 with an address to poll."""
+        accepted = self.description.resolved(mapping(self.raw.get("responses")).get("202"))
+        return any(
+            name.lower() in ("location", "operation-location") for name in mapping(accepted.get("headers"))
+        )
+
     @cached_property
     def _declared(self) -> list[JsonObject]:
         """An operation's parameter replaces the path's of the same name and place."""
