@@ -1,11 +1,11 @@
-"""Everyday Chinese, with the formal words that descriptions use for it.
+"""Everyday Chinese and English, with the formal words that descriptions use for them.
 
-Written and spoken Chinese share few words, and a small model bridges only part of the gap.
+What people say and what developers write share few words, and a small model bridges only part of the gap.
 """
 
 import re
 
-_EVERYDAY = {
+_CHINESE = {
     # Buying and selling
     "订单": "单子 这单 那单 下单 单号",
     "购买": "买过 买了 买的 拍下 拍了 拍的 入手 剁手",
@@ -93,11 +93,63 @@ _EVERYDAY = {
     "历史": "以前 之前",
 }
 
-_FORMAL = {word: formal for formal, everyday in _EVERYDAY.items() for word in everyday.split()}
-_ANY = re.compile("|".join(sorted(_FORMAL, key=len, reverse=True)))
+_ENGLISH = {
+    # What is to be done
+    "history log": "recent, latest, last few, past, previous, earlier, so far",
+    "create": "make a new, make a, start a new, set up, open a new",
+    "delete": "get rid of, throw away, throw out, wipe, erase, trash",
+    "cancel": "call off, changed my mind, no longer want, don't want it, back out",
+    "update": "change my, change the, correct my, correct the",
+    "list": "all the, all my, all of the, all of my",
+    "search": "look for, looking for",
+    "status": "state of, how far along, up and running",
+    "size": "how big, how large",
+    "notify": "remind me, ping me, alert me",
+    "reschedule": "put off, push back, postpone, another day",
+    "expiry": "run out, runs out, good until, still valid",
+    "directory": "folder, folders",
+    "image": "photo, photos, picture, pictures, pic, pics",
+    # Buying and selling
+    "purchase order": "buy, bought",
+    "price": "how much for, how expensive",
+    "inventory": "in stock, sold out, out of stock",
+    "discount": "coupon, voucher, promo code, on sale",
+    "opening hours": "open until, closing time, still open",
+    "shipment": "parcel, my package",
+    "shipping fee": "postage",
+    "expedite": "hurry, speed up, too slow",
+    "refund": "money back, pay me back, reimburse me",
+    "return": "send back, send it back, take it back",
+    "exchange": "swap",
+    "fault repair": "broken, not working, doesn't work, stopped working, won't turn on",
+    "support agent": "real person, a human",
+    # Money
+    "transactions": "i spent, i spend, charged me",
+    "balance": "money left, i owe, i still owe",
+    "transfer": "send money, move money, wire",
+    # Accounts and work
+    "login": "sign in, sign me in, log in, log me in, signed in, logged in",
+    "logout": "sign out, sign me out, log out, log me out, log off",
+    "register user": "sign up, sign me up",
+    "reset password": "forgot my password, locked out",
+    "salary": "paycheck, payslip, wages, get paid",
+    "leave": "day off, days off, time off",
+    "approval": "sign off, signed off, go-ahead",
+}
+
+_FORMAL = {word: formal for formal, everyday in _CHINESE.items() for word in everyday.split()} | {
+    phrase: formal for formal, everyday in _ENGLISH.items() for phrase in everyday.split(", ")
+}
+_ANY = re.compile(
+    "|".join(
+        rf"{word}(?<![a-z]{word})(?![a-z])" if word.isascii() else word
+        for word in sorted(_FORMAL, key=len, reverse=True)
+    )
+)
 
 
 def formal_words(text: str) -> list[str]:
     """The formal words for what `text` says, leaving out those that it has."""
-    found = dict.fromkeys(_FORMAL[word] for word in _ANY.findall(text.casefold()))
+    text = text.casefold().replace("\u2019", "'")
+    found = dict.fromkeys(formal for word in _ANY.findall(text) for formal in _FORMAL[word].split())
     return [formal for formal in found if formal not in text]

@@ -12,7 +12,7 @@ from agent_reach.selection.arrays import Array, offsets, unit
 from agent_reach.selection.entries import EXAMPLES, GIST, Entry, Vectors
 from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.spaces import TOPIC, WORDING, Space
-from agent_reach.selection.words import Vocabulary, is_chinese, pieces, tidy, weight
+from agent_reach.selection.words import Vocabulary, is_chinese, pieces, tidy, weight, without_opening_verb
 
 WORDING_WIDTH = 384
 """Wider vectors are cut to this for whitening, whose cost is cubic."""
@@ -80,7 +80,8 @@ class Index:
         strengths = np.concatenate([entry.strengths for entry in entries])
         starts = offsets([len(entry.pieces) for entry in entries])
         self.words = sparse.csr_array((strengths, found, starts), shape=(len(entries), len(weights)))
-        holders = np.maximum(np.bincount(found, minlength=len(weights)), 1)
+        self._holders = np.bincount(found, minlength=len(weights))
+        holders = np.maximum(self._holders, 1)
         size = len(entries) + _SMALL_CATALOGUE
         self.worth: Array = (weights * np.log(size / holders) / np.log(size)).astype(np.float32)
         """Of each piece: at most 1, for a word that one candidate alone has."""
@@ -88,10 +89,12 @@ class Index:
 
     def request(self, utterance: str) -> Request:
         said = _bounded(utterance)
-        text = " ".join([_IDENTIFIER.sub(" ", said).strip() or said, *formal_words(said)])
+        # An English word has many senses, so it is added only where the catalogue uses it.
+        formal = [word for word in formal_words(said) if not word.isascii() or self._uses(word)]
+        text = " ".join([_IDENTIFIER.sub(" ", said).strip() or said, *formal])
         weights = np.zeros_like(self.worth)
         worths = []
-        for piece in dict.fromkeys(pieces(text)):
+        for piece in dict.fromkeys(pieces(without_opening_verb(text))):
             number = self._vocabulary.numbers.get(piece, len(weights))
             if number < len(weights):
                 weights[number] = self.worth[number]
@@ -99,6 +102,10 @@ class Index:
         mass = float(np.sum(worths, dtype=np.float32))
         vectors = tuple(space.request(text) for space in self.spaces)
         return Request(said, is_chinese(text), vectors, weights, mass)
+
+    def _uses(self, word: str) -> bool:
+        number = self._vocabulary.numbers.get(pieces(word)[0], len(self._holders))
+        return number < len(self._holders) and bool(self._holders[number])
 
     def topic_scores(self, request: Request) -> Array:
         scores = np.zeros(len(self.entries), dtype=np.float32)

@@ -20,9 +20,7 @@ def reasons(evidence: Evidence, place: int) -> tuple[str, ...]:
     public = "\n".join([*entry.texts[:EXAMPLES], *quotable])
     shared = shared_words(evidence.request.text, public)[:_MOST_WORDS]
     found = [f"shares the words: {', '.join(shared)}" if shared else "shares no telling word"]
-    if formal := [
-        word for word in formal_words(evidence.request.text) if word[:2] in public or word[-2:] in public
-    ]:
+    if formal := [word for word in formal_words(evidence.request.text) if _has(public, word)]:
         found.append(f"everyday wording for: {', '.join(formal)}")
     if any(vector is not None for vector in evidence.request.vectors):
         likeness = evidence.signals[place, _TOPICS].max()
@@ -33,6 +31,10 @@ def reasons(evidence: Evidence, place: int) -> tuple[str, ...]:
             f'nearest example: "{example}"' if example in quotable else "near an example not shown here"
         )
     return tuple(found)
+
+
+def _has(text: str, formal: str) -> bool:
+    return bool(shared_words(formal, text)) if formal.isascii() else formal[:2] in text or formal[-2:] in text
 
 
 def _nearest_example(evidence: Evidence, place: int, entry: Entry) -> str | None:

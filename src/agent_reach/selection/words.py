@@ -35,6 +35,12 @@ _LITTLE_WORDS = frozenset(
     )
 )
 _LITTLE_CHARACTERS = frozenset("我你他她它们的了吗呢吧啊呀嘛这那个一下是在请帮给要想能把么什怎哪有和与及或")
+_OPENING_VERB = re.compile(
+    r"^((?:(?:hi|hey|please|(?:can|could|would|will) you|help me"
+    r"|i(?: want| need| would like|'d like) to)[, ]+)*)"
+    r"(?:show|get|find|see) (?=(?:me|us|out|the|my|our|an?|all|some|what|which)\b)",
+    re.IGNORECASE,
+)
 _per_thread = threading.local()
 
 
@@ -66,11 +72,16 @@ def pieces(text: str) -> list[str]:
     return list(chain.from_iterable(map(_pieces, words(text))))
 
 
+def without_opening_verb(request: str) -> str:
+    """The verb of "show me the…" or "can you find a…" only asks, yet would favour a tool named by it."""
+    return _OPENING_VERB.sub(r"\1", request)
+
+
 def shared_words(request: str, text: str) -> list[str]:
     """The telling words of `request` that `text` has too, as the request wrote them."""
     known = {piece for piece in pieces(text) if not _is_little(piece)}
     shared = []
-    for word in words(request):
+    for word in words(without_opening_verb(request)):
         if _HAN_CHARACTER.match(word):
             kept = (each if each in known else " " for each in word)
             shared += "".join(kept).split()
