@@ -276,7 +276,7 @@ class _Path:
         try:
             reply = await executor(call)
             if secrets:
-                reply.data = secrets.scrub_json(reply.data)
+                reply.scrub(secrets)
             outcome = judge(self._capability, reply, call)
         except Exception as error:
             outcome = _outcome_of(call, error, secrets)

@@ -91,12 +91,15 @@ def _build(model: Checkpoint, folder: Path) -> None:
 
 def _download(name: str, revision: str | None, choices: Sequence[str]) -> Path:
     """The first of `choices` that the model has. One that is cached needs no network."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     failure: Exception | None = None
     for cached_only in (True, False):
         for file in choices:
             try:
+                if not cached_only:
+                    # With no network this fails at once, where a download would retry aloud for 25 s.
+                    get_hf_file_metadata(hf_hub_url(name, file, revision=revision))
                 return Path(hf_hub_download(name, file, revision=revision, local_files_only=cached_only))
             except Exception as error:  # The hub lets its HTTP and transfer libraries' errors through.
                 failure = error
