@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agent_reach.call import Enclosure, Scope, enclosure
 from agent_reach.model.caller import Caller
+from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.ids import new_id
 from agent_reach.model.phrases import Language, language_of
 from agent_reach.model.result import Result
@@ -56,8 +57,9 @@ class Session:
 
     def turn(self, utterance: str) -> None:
         """Say that the user has spoken. `select`, `route` and `run` do this for you."""
-        language = self._language or language_of(utterance)
-        self.scope = replace(self.scope, turn=new_id(), utterance=storable(utterance), language=language)
+        words = storable(_plain(utterance))
+        language = self._language or language_of(words)
+        self.scope = replace(self.scope, turn=new_id(), utterance=words, language=language)
 
     async def select(
         self,
@@ -76,8 +78,8 @@ class Session:
         runtime = self.runtime()
         started, catalogue = runtime.clock.monotonic(), runtime.catalogue()
         # A loop may select before every round of one turn.
-        if storable(utterance) != self.scope.utterance:
-            self.turn(utterance)
+        if storable(utterance := _plain(utterance)) != self.scope.utterance:
+            await self._turn_or_carry_on(utterance)
         extra = [FIND_TOOLS_TOOL] if builtins else []
         if builtins or (builtins is None and self.has_handle):
             extra.append(READ_RESULT_TOOL)
@@ -87,9 +89,22 @@ class Session:
         )
         best = {match.name: round(match.probability, 4) for match in ranking.matches[:10]}
         trace.detail |= {"offered": list(tools.names), "tokens": tools.tokens, "matches": best}
+        trace.detail["turn"] = self.scope.turn
         trace.duration_ms = (runtime.clock.monotonic() - started) * 1000
         runtime.recorder.record(trace)
         return tools
+
+    async def _turn_or_carry_on(self, utterance: str) -> None:
+        """A web server may make a session for each round, and a new turn would let a write be sent again."""
+        resumed = self.scope.named and self.scope.turn is None
+        self.turn(utterance)
+        if not resumed:
+            return
+        runtime, scope = self.runtime(), self.scope
+        limit_s = runtime.config.routing.context_timeout_ms / 1000
+        with suppress(StateUnavailable, TimeoutError), runtime.clock.timeout(limit_s):
+            if (turn := await runtime.history.turn_of(scope)) and self.scope is scope:
+                self.scope = replace(scope, turn=turn)
 
     async def call(
         self,
@@ -162,7 +177,7 @@ class Session:
         """Choose a capability with no model, and run it if it is a read. `execute=False` only decides."""
         self.turn(utterance)
         with self.deadline(deadline_ms):
-            return await self.runtime().part(Router).route(self.scope, utterance, execute=execute)
+            return await self.runtime().part(Router).route(self.scope, execute=execute)
 
     async def run(
         self, /, utterance: str | None = None, *, instructions: str | None = None, **limits: Any
@@ -174,9 +189,8 @@ class Session:
         """
         from agent_reach.agent import loop, task
 
-        return await loop.run(
-            self, utterance, task.limits_with(self.runtime().config.task, limits), instructions
-        )
+        within = task.limits_with(self.runtime().config.task, limits)
+        return await loop.run(self, _plain(utterance or ""), within, instructions)
 
     async def resume(self, /, *, instructions: str | None = None, **limits: Any) -> "RunOutcome":
         """Carry on a run that was `waiting` or `unfinished`. Until an approval is decided, it still waits."""
@@ -218,11 +232,13 @@ class Session:
         return await learning.learn(self.runtime(), self.scope, result)
 
     async def forget(self) -> None:
-        """Erase this user's memory and histories, and the examples learned from their words."""
+        """Erase this user's memory and histories, and the examples and regression cases in their words."""
         from agent_reach.agent.conversation import forget_conversations
+        from agent_reach.evaluation.cases import RegressionCases
 
         await forget_conversations(self.runtime(), self.caller)
         await self.runtime().part(Router).forget(self.scope)
+        await self.runtime().part(RegressionCases).forget(self.caller.tenant, self.caller.user)
 
     async def result(self, id: str) -> Result:
         """The present state of an approval, a job, a write or a handoff, from any process."""
@@ -246,3 +262,8 @@ class Session:
     async def cancel(self, id: str) -> Result:
         """Stop one of this user's jobs."""
         return await self.runtime().inbox.cancel(self.scope, id)
+
+
+def _plain(utterance: str) -> str:
+    """JSON can hold neither a lone surrogate nor a subclass of `str`, such as LangChain's `message.text`."""
+    return utterance.encode(errors="replace").decode()

@@ -213,3 +213,36 @@ async def test_only_fields_that_opt_in_are_remembered(shop, session):
     shop.add_tracking(parameters=NEEDS_ORDER)
     await session.route("我的快递 O-1024 到哪了")
     assert (await shop.reach.session("u1", "t1", allow=["*"]).route("我的快递到哪了")).action == "clarify"
+
+
+@pytest.mark.parametrize(
+    ("utterance", "runs"),
+    [
+        ("昨天买的那个杯子，我的快递到哪了", False),
+        ("昨天买的那个台灯，我的快递到哪了", True),
+        ("昨天买的东西，我的快递到哪了", True),
+        ("我的快递 O-99 到哪了", False),
+    ],
+)
+async def test_the_only_order_is_not_taken_for_another_that_was_described(shop, session, utterance, runs):
+    shop.add_tracking(requires=["order.search"])
+    shop.add_search()
+    shop.orders = shop.orders[1:2]
+    decision = await session.route(utterance)
+    assert (decision.action, "logistics.track" in shop.called) == ("execute" if runs else "clarify", runs)
+
+
+async def test_an_earlier_order_does_not_stand_in_for_a_search_that_failed(shop, session):
+    shop.add_tracking(requires=["order.search"])
+    shop.add_search()
+    await session.route("我的快递 O-1019 到哪了")
+    shop.down.add("order.search")
+    assert (await session.route("昨天买的那个台灯，我的快递到哪了")).action == "clarify"
+
+
+async def test_a_reply_that_is_a_listed_value_is_not_its_place_in_the_list(shop, session):
+    room = {"type": "object", "properties": {"room_id": {"type": "integer"}}, "required": ["room_id"]}
+    shop.add("room.list", "列出房间", answer=lambda: [{"room_id": 2}, {"room_id": 5}])
+    shop.add("room.heat", "查询温度", ["现在多少度"], parameters=room, requires=["room.list"])
+    await session.route("现在多少度")
+    assert (await session.route("2")).arguments == {"room_id": 2}

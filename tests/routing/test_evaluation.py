@@ -75,3 +75,11 @@ def test_the_recommended_threshold_parts_right_answers_from_wrong_ones():
     found = tuning(scored, 0.05, 4)
     assert 0.77 < found["recommended"] <= 0.92
     assert (found["curve"][0]["wrong"], found["curve"][-1]["handed_off"]) == (2 / 3, 1)
+
+
+async def test_forgetting_a_user_erases_the_cases_in_their_words(shop, session):
+    cases = shop.reach.runtime.part(RegressionCases)
+    for user in ("u1", "u2"):
+        await cases.add("t1", f"words of {user}", None, user=user)
+    await session.forget()
+    assert await cases.all("t1") == [Case("words of u2", ())]

@@ -54,3 +54,10 @@ async def test_a_busy_user_neither_crowds_out_nor_outweighs_the_rest(make_reach)
     examples = await reach.runtime.examples.all("t1")
     assert [each.text for each in examples] == ["first", "flood 5", "flood 6", "flood 7"]
     assert reach.runtime.examples.in_use(examples) == {"look": ["first", "flood 7"]}
+
+
+async def test_after_a_question_the_request_is_learned_and_not_the_answer(shop, session):
+    shop.add_tracking()
+    await session.route("我的快递到哪了呀")
+    assert await session.learn((await session.route("O-1024")).result)
+    assert [each.text for each in await shop.reach.runtime.examples.all("t1")] == ["我的快递到哪了呀"]

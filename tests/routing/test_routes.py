@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from agent_reach import ReachError
@@ -139,3 +141,40 @@ async def test_the_published_route_format_names_executors(make_reach, shared):
     )
     assert (decision.candidates[0].intent, decision.action) == ("check_loan", "confirm")
     assert decision.sources == {"card_no": "session"}
+
+
+async def test_a_decision_is_confirmed_once_as_it_was_shown_and_by_its_own_user(shop):
+    def session(user="u1"):
+        return shop.reach.session(user, allow=["*"])
+
+    decision = await session().route("O-1024 我要退款")
+    for user, changes in (("u2", {}), ("u1", {"arguments": {"order_no": "O-1025"}})):
+        with pytest.raises(ReachError):
+            await session(user).confirm(replace(decision, **changes))
+    for each in (session(), session()):
+        each.turn("好的")
+        assert (await each.confirm(decision)).status == "success"
+    assert shop.calls == [("refund.create", {"order_no": "O-1024"})]
+
+
+async def test_a_hidden_value_is_sent_but_is_in_no_question_decision_or_trace(make_reach):
+    reach = await make_reach(roles={"customer": {"allow": ["*"], "hide": ["phone"]}})
+    backend = add(
+        reach, "call.back", examples=["call me back"], access_level="write", required_context=["phone"]
+    )
+    session = reach.session("u1", role="customer", claims={"phone": "13800001111"})
+    decision = await session.route("call me back")
+    await session.confirm(decision)
+    await reach.runtime.recorder.flush()
+    assert "13800001111" in str(backend.calls)
+    assert "13800001111" not in f"{decision} {await reach.runtime.recorder.store.where()}"
+
+
+async def test_a_write_never_stands_in_for_a_read(shop, session):
+    shop.add_tracking()
+    shop.reach.register(
+        {"intent": "track", "primary_paths": ["logistics.track"], "fallback_paths": ["refund.create"]}
+    )
+    shop.down.add("logistics.track")
+    reasons = {(await session.route(WHERE)).reason for _ in range(7)}
+    assert (reasons, set(shop.called)) == ({"ready", "unhealthy"}, {"logistics.track"})

@@ -1,5 +1,6 @@
 """From a model's reply to the messages that answer it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from agent_reach.agent.task import Task, current_task
 from agent_reach.call import Enclosure, enclosure
 from agent_reach.formats.dialects import dialect_of
 from agent_reach.formats.exports import export
-from agent_reach.formats.messages import Answer, Dialect, Reply, Requested, as_json, object_in
+from agent_reach.formats.messages import Answer, Dialect, Reply, Requested, as_json, object_in, text_in
 from agent_reach.model.capability import FIND_TOOLS
 from agent_reach.model.ids import new_id
 from agent_reach.model.phrases import Phrase
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from agent_reach.session import Session
 
 _LONGEST_REASONING = 2000
+_COUNTER = re.compile(r"(?:.*[\W_]|call)?\d{1,4}")
 _FOUND = Phrase("These tools are now available: {names}.", "现在可以使用这些工具：{names}。")
 _NONE_FOUND = Phrase("No tool was found. Tell the user.", "没有找到合适的工具，请告知用户。")
 _CUT_OFF = Phrase(
@@ -48,17 +50,22 @@ async def answer(session: "Session", response: object) -> Exchange:
         task = None
     if task:
         task.guard.count_round(reply.tokens)
-    exchange = await carry_out(session, reply, dialect, task)
+    named = text_in(written.get("id") or written.get("responseId"))
+    exchange = await carry_out(session, reply, dialect, task, reply_id=named)
     exchange.done = not reply.calls or (task is not None and not task.guard.may_ask())
     return exchange
 
 
-async def carry_out(session: "Session", reply: Reply, dialect: Dialect, task: Task | None) -> Exchange:
+async def carry_out(
+    session: "Session", reply: Reply, dialect: Dialect, task: Task | None, *, reply_id: str
+) -> Exchange:
     """Reads run together and writes in order. Every call is answered, whatever becomes of it."""
     # Arguments that were cut off can still be valid, with a field or the end of a text missing.
     whole = reply.calls[:-1] if reply.cut_off else reply.calls
     with stating(session, reply.model, reply.reasoning or reply.text):
-        results = await session.batch((call.name, call.arguments, call.call_id) for call in whole)
+        results = await session.batch(
+            (call.name, call.arguments, lasting_id(call.call_id, reply_id)) for call in whole
+        )
     answers = [answer_of(session, task, call, result) for call, result in zip(whole, results, strict=True)]
     for call in reply.calls[len(whole) :]:
         answers.append(Answer(call, _CUT_OFF(session.scope.language), failed=True))
@@ -67,6 +74,11 @@ async def carry_out(session: "Session", reply: Reply, dialect: Dialect, task: Ta
     exchange = Exchange([*reply.messages, *dialect.answers(answers)])
     exchange.text, exchange.results, exchange.done = reply.text, results, not reply.calls
     return exchange
+
+
+def lasting_id(call_id: str | None, reply_id: str) -> str | None:
+    """Some servers count from `call_0` in each reply, so a new write would pass for an old one."""
+    return f"{call_id}@{reply_id}" if call_id and reply_id and _COUNTER.fullmatch(call_id) else call_id
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from agent_reach.config.agent import TaskLimits
 from agent_reach.formats.dialects import steps_in, with_results
 from agent_reach.formats.messages import Answer, Reply
 from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.ids import new_id
 from agent_reach.model.json import JsonObject, dumps
 from agent_reach.model.phrases import Phrase
 from agent_reach.model.result import Result, Status
@@ -62,17 +63,13 @@ _INTERRUPTED = Phrase(
 )
 
 
-async def run(
-    session: "Session", utterance: str | None, limits: TaskLimits, instructions: str | None
-) -> RunOutcome:
-    """With no `utterance`, carry on the stored turn. Raises only for a developer's mistake."""
+async def run(session: "Session", words: str, limits: TaskLimits, instructions: str | None) -> RunOutcome:
+    """With no `words`, carry on the stored turn. Raises only for a developer's mistake."""
     runtime = session.runtime()
     provider = runtime.part(Provider)
     await provider.open()
-    if utterance is not None and utterance.strip():
-        session.turn(utterance := utterance.encode(errors="replace").decode())
-    else:
-        utterance = None
+    if utterance := words if words.strip() else None:
+        session.turn(utterance)
     store = ConversationStore(runtime, session.scope, provider.config)
     loop = _Loop(Task(session, limits), provider, store, instructions)
     with loop.task.enclosing(), session.deadline():
@@ -90,6 +87,12 @@ async def run(
 def _deadline() -> float:
     outer = enclosure.get()
     return float("inf") if outer is None or outer.deadline is None else outer.deadline
+
+
+def _is_longer(text: str, tokens: int) -> bool:
+    """Counting is slow, and the size alone mostly tells."""
+    size = len(text.encode())
+    return size > tokens and (size > _MOST_BYTES_IN_A_TOKEN * tokens or count_tokens(text) > tokens)
 
 
 class _Loop:
@@ -151,7 +154,7 @@ class _Loop:
             self._say(_STOPPED_EARLIER)
         conversation.handed_off = False
         # Past any model's window, it would be refused now and in every later turn.
-        if len(utterance) > _MOST_BYTES_IN_A_TOKEN * self.task.guard.limits.tokens:
+        if await asyncio.to_thread(_is_longer, utterance, self.task.guard.limits.tokens):
             self.task.stop(Cause.TOKENS)
             return
         conversation.messages.append({"role": "user", "content": utterance})
@@ -237,7 +240,7 @@ class _Loop:
         conversation.messages = [*earlier, *reply.messages, *dialect.answers(interrupted)]
         if any(each and each.is_write for each in (resolve(catalogue, call.name) for call in reply.calls)):
             await self._save()
-        exchange = await carry_out(self._session, reply, dialect, self.task)
+        exchange = await carry_out(self._session, reply, dialect, self.task, reply_id=new_id())
         conversation.messages = [*earlier, *exchange]
         self._results += exchange.results
         waiting = {each.id: each.text for each in exchange.results if each.status is Status.PENDING_APPROVAL}

@@ -1,5 +1,6 @@
 """`reach route`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,8 +30,6 @@ def route(
     """
 
     async def work(reach: "Reach") -> "tuple[Decision, str]":
-        from dataclasses import replace
-
         session = common.local_session(reach, user, tenant, role, scene=scene, id=session_id)
         decision = await session.route(common.typed(request), execute)
         if yes and execute and decision.action == "confirm":
@@ -39,7 +38,7 @@ def route(
 
     decision, conversation = common.run(config, work)
     if as_json:
-        common.print_json(decision)
+        common.print_json(replace(decision, onward={}))
         return
     rows: list[list[object]] = [
         [
@@ -51,8 +50,8 @@ def route(
     ]
     common.print_table(["Capability", "Match", "Context", "Health", "Score", "Missing"], rows)
     typer.secho(f"\n{decision.action}: {decision.reason} (threshold {decision.threshold:g})", bold=True)
-    for name, source in decision.sources.items():
-        typer.secho(common.printable(f"{name} = {decision.arguments[name]}, from the {source}"), dim=True)
+    for name, value in decision.arguments.items():
+        typer.secho(common.printable(f"{name} = {value}, from the {decision.sources[name]}"), dim=True)
     if decision.question:
         typer.echo(common.printable(decision.question))
         how = (

@@ -12,16 +12,30 @@ from agent_reach.routing.records import Option, pointed_at
 
 _PUNCTUATION = " \t\n.,!?;:~()。，、！？；：…"
 _YES = re.compile(
-    r"(?:(?:是的?|对的?|嗯+|好的?|没错|可以|y|yes|yeah|yep|ok|okay|sure|right|correct|please)[ ,啊呀]*)+",
+    r"(?:(?:是的?|对的?|嗯|好的?|没错|可以|y|yes|yeah|yep|ok|okay|sure|right|correct|please)[ ,啊呀]*)+",
     re.I,
 )
 _DROPPED = re.compile(
     r"(?:算了|不用了?|不[查办要]了|取消|没事了?|谢谢|never ?mind|forget it|cancel|no thanks|[ ,吧])+", re.I
 )
 _NO_ANSWER = re.compile(
-    r"不知道|不清楚|不记得|忘了|忘记|找不到|没有|不是|不对|[吗呢?？]|怎么|什么|\b(?:no|not|don'?t|dunno|forgot|can'?t|what|why|how)\b",
+    r"不知道|不清楚|不记得|忘了|忘记|[吗呢?？]|人工|^(?:没有?|不是?|[你您]好|no|nope|hi|hello|hey)\W*$"
+    r"|\b(?:dunno|forgot|(?:not|n'?t) (?:know|sure|remember)|no idea|(?:a|to) (?:human|person)|an agent)\b",
     re.I,
 )
+_NO_NAME = re.compile(
+    r"找不到|没有|不是|不对|怎么|什么|随便|^(?:帮|给|请|我[要想]|讲|查)"
+    r"|\b(?:no|not|don'?t|can'?t|what|why|how|where|me|you|i)\b",
+    re.I,
+)
+"""A sentence that holds these is not the name of a place or a thing."""
+_AROUND_A_NAME = re.compile(
+    r"^(?:(?:不是?|no)[ ,]+)?(?:我[住是]?在|就?是|在|(?:it'?s|it is|i'?m|i am|i live)(?: in| at)? |in |at )?"
+    r"|(?:[吧啊呀]|,? please|,? thanks)$",
+    re.I,
+)
+_LETTERS = re.compile(r"[A-Z]{3,}(?:[-_][A-Z]+)*")
+_CLAUSES = re.compile(r"[,;。\n]")
 _REFUSAL = re.compile(r"不是|不对|都不|\b(?:no|not|neither)\b", re.I)
 _ORDINALS = (
     "1|一|first|1st|前者|former",
@@ -31,11 +45,11 @@ _ORDINALS = (
     "5|五|fifth|5th",
 )
 _FILLER = re.compile(
-    r"[我的是就这那个一单号吧啊呀哦嗯了在]|订单|编号|应该|好像"
-    r"|\b(?:it|it's|its|is|the|my|that|this|one|in|on|number|no|id|order|oh|ok|sure|i|think|please)\b",
+    r"订单|编号|号码|应该|好像|不是|谢谢|麻烦|[我的是就这那个一单号吧啊呀哦嗯了在好请你您]"
+    r"|\b(?:it's|it|its|is|the|my|that|this|one|in|on|number|no|id|order|oh|ok|sure|i|think|please|thanks|yes|and|here|sorry)\b",
     re.I,
 )
-_LONGEST_BARE_ANSWER = 100
+_LONGEST_NAME, _LONGEST_PROSE = 100, 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,28 +92,60 @@ def typed_answers(
     unanswered = [each for each in fields if each.name not in said]
     if len(unanswered) == 1:
         only, listed = unanswered[0], options[unanswered[0].name]
-        if listed and (index := pick(text, len(listed))) is not None:
-            return {only.name: listed[index].value}, ""
         rest = _blanked(text, said)
-        described = pointed_at(listed, rest, now) if listed else None
-        by_record = [Mention(each.value, 0, 0) for each in described or ()]
-        said[only.name] = by_record or bare_values(only, rest)
-    answers = {
-        name: found[0].value for name, found in said.items() if len({str(each.value) for each in found}) == 1
-    }
-    rest = _blanked(text, said)
-    for each in fields:
-        rest = rest.replace(each.label, " ")
-    return answers, rest if len(re.sub(r"\W", "", _FILLER.sub("", rest))) > 2 or not answers else ""
+        if chosen := _chosen(listed, rest, now):
+            return _single(said) | {only.name: chosen.value}, text if len(
+                _substance(rest, fields)
+            ) > 4 else ""
+        bare = bare_values(only, rest, now)
+        # "I ordered it 3 days ago" gives no order number.
+        says_more = only.is_identifier and _substance(_blanked(rest, {only.name: bare}), fields)
+        said[only.name] = [each for each in bare if each.by_look or not says_more]
+    answers, rest = _single(said), _blanked(text, said)
+    if not answers:
+        return {}, text
+    return answers, ", ".join(clause for clause in _CLAUSES.split(rest) if _substance(clause, fields))
 
 
 def whole_answer(fields: list[Field], text: str) -> JsonObject:
-    """A short reply to a question about one free-text field is its value."""
+    """A short reply to a question about one text field is its value."""
     value = text.strip(_PUNCTUATION)
-    if len(fields) != 1 or not fields[0].is_free_text or fields[0].is_identifier or _NO_ANSWER.search(text):
+    if len(fields) != 1 or _YES.fullmatch(value) or _NO_ANSWER.search(text):
         return {}
-    fits = 0 < len(value) <= _LONGEST_BARE_ANSWER and fields[0].shape.accepts(value)
-    return {fields[0].name: value} if fits else {}
+    field = fields[0]
+    if not field.is_prose:
+        value = _AROUND_A_NAME.sub("", value)
+        if _NO_NAME.search(value) or (
+            field.is_identifier and field.is_free_text and not _LETTERS.fullmatch(value)
+        ):
+            return {}
+    longest = _LONGEST_PROSE if field.is_prose else _LONGEST_NAME
+    fits = (field.is_free_text or "pattern" in field.shape.keywords) and 0 < len(value) <= longest
+    return {field.name: value} if fits and field.shape.accepts(value) else {}
+
+
+def _chosen(listed: list[Option], text: str, now: datetime) -> Option | None:
+    """By its value, its place in the list, or words that name its record."""
+    if not listed:
+        return None
+    same = [each for each in listed if str(each.value).casefold() == text.strip(_PUNCTUATION).casefold()]
+    if not same and (index := pick(text, len(listed))) is not None:
+        return listed[index]
+    found = same or pointed_at(listed, text, now) or []
+    return found[0] if len(found) == 1 else None
+
+
+def _single(said: dict[str, list[Mention]]) -> JsonObject:
+    return {
+        name: found[0].value for name, found in said.items() if len({str(each.value) for each in found}) == 1
+    }
+
+
+def _substance(text: str, fields: list[Field]) -> str:
+    """What is left without the fields' names and the words that only lead up to an answer."""
+    for noun in (noun for each in fields for noun in each.nouns):
+        text = re.sub(re.escape(noun), " ", text, flags=re.IGNORECASE)
+    return re.sub(r"\W", "", _FILLER.sub("", text))
 
 
 def _blanked(text: str, said: dict[str, list[Mention]]) -> str:

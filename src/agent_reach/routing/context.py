@@ -1,4 +1,4 @@
-"""Where the router's values come from, and which one wins."""
+"""The context providers: what is known about a request before it is scored."""
 
 import asyncio
 import logging
@@ -7,18 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from inspect import isawaitable, iscoroutinefunction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from agent_reach.arguments.stage import zone
 from agent_reach.arguments.text import narrow
 from agent_reach.call import Scope
 from agent_reach.model.caller import Caller
-from agent_reach.model.capability import Capability
 from agent_reach.model.json import Json, JsonObject, digest, plain
 from agent_reach.records.history import PastStep
 from agent_reach.routing.fields import Field
-from agent_reach.routing.mentions import contested, mentions
-from agent_reach.routing.records import Option, distinct, options_in, pointed_at
 
 if TYPE_CHECKING:
     from agent_reach.runtime import Runtime
@@ -27,11 +24,6 @@ logger = logging.getLogger(__name__)
 
 _MEMORY = "memory"
 _LONGEST_READ = 2000
-
-
-class Value(NamedTuple):
-    value: Json
-    source: str
 
 
 @dataclass(slots=True)
@@ -53,16 +45,10 @@ class Known:
     """A prerequisite was given values from this request, so what it found outranks earlier turns."""
     late: list[str] = field(default_factory=list)
 
-
-@dataclass(slots=True)
-class Filled:
-    values: dict[str, Value] = field(default_factory=dict)
-    open: dict[str, list[Option]] = field(default_factory=dict)
-    """Fields that stop the call, each with the values that it could have."""
-
     @property
-    def arguments(self) -> JsonObject:
-        return {name: each.value for name, each in self.values.items()}
+    def has_background(self) -> bool:
+        """Whether anything but the request itself could supply a value."""
+        return any((self.scope.context, self.profile, self.memory, self.steps, self.earlier, self.fetched))
 
 
 class Providers:
@@ -126,88 +112,6 @@ def owner_key(caller: Caller) -> str:
 
 def readable(utterance: str) -> str:
     return narrow(utterance[:_LONGEST_READ]).strip()
-
-
-def fill(capability: Capability, fields: tuple[Field, ...], known: Known) -> Filled:
-    """Two possible values leave a field open; nothing here guesses."""
-    said = mentions(fields, known.text, known.now, is_write=capability.is_write)
-    unclear, filled = contested(said), Filled()
-    for each in fields:
-        options = distinct([Option(mention.value) for mention in said.get(each.name, ())])
-        if settled := _vouched_for(each, known):
-            filled.values[each.name] = settled
-        elif each.name in unclear:
-            filled.open[each.name] = []
-        else:
-            options, source = (options, "utterance") if options else _implied(each, capability, known)
-            if len(options) == 1:
-                filled.values[each.name] = Value(options[0].value, source)
-            elif each.required or source == "utterance":
-                filled.open[each.name] = options
-    return filled
-
-
-def _vouched_for(field: Field, known: Known) -> Value | None:
-    """What the credential or the host says of identity and context outranks the user's words."""
-    if field.is_context or field.is_identity:
-        if (claimed := known.scope.caller.identity(field.own_identity)) is not None:
-            return Value(claimed, "credential")
-        if hosted := _hosted(field, known):
-            return hosted
-    return Value(known.answers[field.name], "answer") if field.name in known.answers else None
-
-
-def _hosted(field: Field, known: Known) -> Value | None:
-    for source, values in (("session", known.scope.context), ("profile", known.profile)):
-        if values.get(field.name) is not None:
-            return Value(values[field.name], source)
-    return None
-
-
-def _implied(field: Field, capability: Capability, known: Known) -> tuple[list[Option], str]:
-    if field.is_identity:
-        return [], ""
-    if field.takes_request and known.text:
-        return [Option(known.text)], "utterance"
-    wanted = field.required or field.is_context or field.remembered
-    fetched, fetched_by = _fetched(field, known) if wanted else ([], "")
-    earlier = _earlier(field, capability, known) if field.carries_over else []
-    # "The cup" means the cup, whichever order was spoken of before.
-    for options, source in ((fetched, fetched_by), (earlier, "conversation")):
-        if options and (described := pointed_at(options, known.text, known.now)) is not None:
-            return described, source
-    if known.searched and wanted and field.is_identifier:
-        return fetched, fetched_by
-    if wanted and (hosted := _hosted(field, known)):
-        return [Option(hosted.value)], hosted.source
-    if earlier:
-        return earlier, "conversation"
-    if field.remembered and field.name in known.memory and field.shape.accepts(known.memory[field.name]):
-        return [Option(known.memory[field.name])], "memory"
-    return fetched, fetched_by
-
-
-def _fetched(field: Field, known: Known) -> tuple[list[Option], str]:
-    found = (
-        (options_in(data, field), f"prerequisite {name}") for name, data in reversed(known.fetched.items())
-    )
-    return next((each for each in found if each[0]), ([], ""))
-
-
-def _earlier(field: Field, capability: Capability, known: Known) -> list[Option]:
-    """What has been spoken of or acted on, and what results have listed since."""
-    focus: list[Option] = []
-    listed: list[Option] = []
-    for step in known.steps:
-        used, shown = options_in(step.arguments, field), options_in(step.data, field)
-        values = {option.value for option in used}
-        listed += [] if focus or used else shown
-        focus += used + [option for option in shown if option.value in values]
-    for text, at in known.earlier:
-        then = datetime.fromtimestamp(at, known.now.tzinfo)
-        said = mentions([field], readable(text), then, is_write=capability.is_write)
-        focus += [Option(mention.value) for mention in said.get(field.name, ())]
-    return distinct(focus + listed)
 
 
 async def _profile(hook: Callable[[Caller], Any], caller: Caller) -> JsonObject:

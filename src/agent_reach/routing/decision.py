@@ -44,10 +44,11 @@ class Decision:
     question: str | None = None
     """For the user, with `clarify` and `confirm`."""
     arguments: JsonObject = field(default_factory=dict)
+    """Without hidden fields, unless the user has just said them."""
     sources: dict[str, str] = field(default_factory=dict)
     """Where each argument came from."""
     steps: tuple[str, ...] = ()
     """The capability's prerequisites in order, and then itself."""
     result: Result | None = None
     onward: JsonObject = field(default_factory=dict, repr=False)
-    """The route's fallbacks and timeouts, for `session.confirm`."""
+    """For `session.confirm` alone: whose decision it is, the whole arguments and the route."""

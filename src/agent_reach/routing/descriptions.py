@@ -6,10 +6,14 @@ from datetime import datetime
 from agent_reach.arguments.dates import find_dates
 
 _ENGLISH = re.compile(
-    r"\b(?:the|that|those|my) (?:[\w-]+ ){1,3}?(?:that |which )?(?:I|we) (?:just |recently )?\w+", re.I
+    r"\b(?:the|that|those|my) ((?:[\w-]+ ){1,3}?)(?:that |which )?(?:I|we) (?:just |recently )?\w+", re.I
 )
 _CHINESE = re.compile(r"vuq*[va]?n+")
 """Over parts of speech, one letter to a word: 买 的 那个 杯子."""
+_ANY_THING = re.compile(
+    r".*(?:东西|商品|宝贝|快递|快件|包裹|物流|单|货)子?|"
+    r"(?:thing|item|stuff|order|parcel|package|purchase|product|good|one|delivery|shipment|last|latest|new)s?"
+)
 
 
 def undescribed(text: str, now: datetime) -> str | None:
@@ -27,6 +31,15 @@ def undescribed(text: str, now: datetime) -> str | None:
         if date.start <= end + 4 and date.end >= start:
             start, end = min(start, date.start), max(end, date.end)
     return text[:start] + word + text[end:]
+
+
+def things(text: str) -> list[str]:
+    """The words by which the request names its thing: "cup". It blocks while the word segmenter loads."""
+    if not text.isascii() and (span := _chinese_span(text)):
+        words = re.split(r"的(?:[那这]?一?[个只件双台本条把张套款])?", text[span[0] : span[1]])[-1:]
+    else:
+        words = found[1].lower().split() if (found := _ENGLISH.search(text)) else []
+    return [word for word in words if not _ANY_THING.fullmatch(word)]
 
 
 def _chinese_span(text: str) -> tuple[int, int] | None:

@@ -15,6 +15,7 @@ from agent_reach.routing import answers
 from agent_reach.routing.answers import Pending
 from agent_reach.routing.context import Providers, owner_key, readable
 from agent_reach.routing.descriptions import undescribed
+from agent_reach.routing.evaluator import WORTH_ASKING
 from agent_reach.routing.fields import fields_of
 from agent_reach.routing.paths import Paths
 
@@ -107,7 +108,7 @@ class Dialogue:
         if (index := answers.pick(text, len(pending.intents))) is not None:
             return Request(pending.utterance, {pending.intents[index]: 1.0}, asked=True, chosen=True)
         matches = await self.matches(scope, text, catalogue, paths)
-        if self._other_subject(matches, pending):
+        if self._other_subject(matches, pending, clearly=True):
             return None
         offered = sorted(((matches.get(intent, 0.0), intent) for intent in pending.intents), reverse=True)
         rival = offered[1][0] if len(offered) > 1 else self._runtime.config.routing.threshold - _CLEAR_LEAD
@@ -125,19 +126,22 @@ class Dialogue:
             answers.typed_answers, fields, pending.options, text, now, is_write=capability.is_write
         )
         matches = await self.matches(scope, rest, catalogue, paths) if rest.strip() else {}
-        if self._other_subject(matches, pending):
-            return None
         repeated = matches.get(pending.intents[0], 0) >= self._runtime.config.routing.threshold
-        if not given and (capability.is_write or not repeated):
-            given = answers.whole_answer(fields, text)
+        left = [each for each in fields if each.name not in given]
+        worded = answers.whole_answer(left, rest) if capability.is_write or not repeated else {}
+        # Taking "return O-1024" for an answer would run the wrong thing, so less is enough there.
+        if self._other_subject(matches, pending, clearly=bool(worded or not given)):
+            return None
+        given |= worded
         # Asked again in other words, it may now say enough for a prerequisite to find the value.
         utterance = text if repeated and not given else pending.utterance
         return Request(utterance, {pending.intents[0]: pending.match}, given, asked=True)
 
-    def _other_subject(self, matches: dict[str, float], pending: Pending) -> bool:
-        threshold = self._runtime.config.routing.threshold
-        return any(match >= threshold and intent not in pending.intents for intent, match in matches.items())
+    def _other_subject(self, matches: dict[str, float], pending: Pending, *, clearly: bool) -> bool:
+        least = self._runtime.config.routing.threshold if clearly else WORTH_ASKING
+        best = next(iter(matches), None)
+        return best is not None and best not in pending.intents and matches[best] >= least
 
 
 def _key(scope: Scope) -> str:
-    return owner_key(scope.caller) + digest(scope.conversation)
+    return owner_key(scope.caller) + digest([scope.caller.role, scope.conversation])

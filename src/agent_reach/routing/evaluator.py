@@ -9,7 +9,7 @@ from agent_reach.model.json import JsonObject
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
-_WORTH_ASKING = 0.4
+WORTH_ASKING = 0.4
 """Below this, for one reading or two together, a question would only waste the user's turn."""
 _RIVAL = 0.15
 
@@ -102,11 +102,11 @@ def _decide(intents: list[list[_Path]], given: _Request) -> tuple[str, str, list
     if (
         rival
         and (best.match - rival.match <= given.tie or not sure)
-        and best.match + rival.match >= _WORTH_ASKING
+        and best.match + rival.match >= WORTH_ASKING
     ):
         return "clarify", "ambiguous", [best, rival]
     if not sure:
-        return ("clarify", "unsure", [best]) if best.match >= _WORTH_ASKING else ("fallback", "no_match", [])
+        return ("clarify", "unsure", [best]) if best.match >= WORTH_ASKING else ("fallback", "no_match", [])
     if _can_run(best, given):
         return "confirm" if best.write else "execute", "ready", []
     if best.missing and best.match * best.health >= given.threshold:

@@ -9,11 +9,24 @@ from agent_reach.arguments.shape import Shape
 from agent_reach.arguments.signature import Signature
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.phrases import Language, language_of
 from agent_reach.results.paths import folded
 
 _IDENTITY = re.compile(r"(?:(user)|(tenant)|customer|owner)id|uid|openid|unionid")
 _IDENTIFIER = re.compile(r".+(?:[_-](?:id|no|number|code|sn)|Id|ID|No|Number|Code)|sku")
 _WHOLE_REQUEST = frozenset({"query", "q", "question", "utterance", "searchquery"})
+_PROSE = re.compile(
+    r".*(?:reason|comment|note|remark|message|description|detail|content|text|feedback|body)s?"
+)
+_NUMBERED = re.compile(r"[ _-](?:id|no|number|code|sn)$|编?号码?$|编码$", re.I)
+_CHINESE = {
+    "order": "订单", "ticket": "工单", "tracking": "运单", "invoice": "发票", "account": "账户",
+    "product": "商品", "item": "商品", "sku": "商品", "contract": "合同", "coupon": "优惠券",
+    "booking": "预订", "flight": "航班", "device": "设备", "card": "卡", "city": "城市",
+    "address": "地址", "reason": "原因", "amount": "金额", "quantity": "数量", "date": "日期",
+    "name": "名称", "phone": "电话", "email": "邮箱", "warehouse": "仓库",
+}  # fmt: skip
+"""For the usual fields of a plain function, which have no description."""
 CLAUSE_END = re.compile(r"[。；，,;(（\n]|\.(?:\s|$)")
 
 
@@ -61,10 +74,28 @@ class Field:
         return self.is_free_text and (named or self.shape.keywords.get("x-from") == "utterance")
 
     @cached_property
-    def label(self) -> str:
+    def is_prose(self) -> bool:
+        """It takes a sentence, where a city takes a name."""
+        return self.is_free_text and _PROSE.fullmatch(folded(self.name)) is not None
+
+    @cached_property
+    def nouns(self) -> list[str]:
+        """What an identifier is of, in either language: "order", "订单"."""
+        return list(filter(None, {_NUMBERED.sub("", self.label(language)) for language in ("en", "zh")}))
+
+    def label(self, language: Language) -> str:
+        """What a user would call it."""
         said = self.shape.keywords.get("title") or self.shape.keywords.get("description") or ""
-        clause = CLAUSE_END.split(str(said))[0].strip()
-        return clause if 0 < len(clause) <= 40 else self.name.replace("_", " ")
+        clause = CLAUSE_END.split(str(said))[0].strip().removeprefix("The ").removeprefix("the ")
+        clause = clause if len(clause) <= 40 else ""
+        if clause and language_of(clause) == language:
+            return clause
+        words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", self.name).lower()
+        if language == "en":
+            return re.sub(r" no$", " number", words)
+        if noun := _CHINESE.get(_NUMBERED.sub("", words)):
+            return f"{noun}号" if _IDENTIFIER.fullmatch(self.name) else noun
+        return clause or words
 
 
 def fields_of(catalogue: Catalogue, name: str) -> tuple[Field, ...]:

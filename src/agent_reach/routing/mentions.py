@@ -10,9 +10,9 @@ from agent_reach.arguments.dates import find_dates
 from agent_reach.arguments.days import Doubt
 from agent_reach.arguments.readings import exact_number
 from agent_reach.model.json import Json
+from agent_reach.routing.codes import TOKEN, could_answer, is_code, is_introduced, stands_alone
 from agent_reach.routing.fields import Field
 
-_TOKEN = re.compile(r"#?[A-Za-z0-9](?:[A-Za-z0-9_@.+/-]{0,126}[A-Za-z0-9])?")
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?![\w-])", re.ASCII)
 _SAMPLE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z#]+[_-]?\d[\d_-]*(?<=\d)")
 _FORMATS = {
@@ -20,7 +20,9 @@ _FORMATS = {
     "uuid": re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
 }
 NEGATION = re.compile(
-    r"(?:不是|不要|不在|除了|别用|并非|\bnot|n't|\bexcept)\s*(?:the |in |from |那个?|这个?)?$", re.I
+    r"(?:不是|不要|不在|除了|别用|并非|\bnot|n't|\bexcept)\s*"
+    r"(?:the |in |from |那个?|这个?)?(?:order |订单)?\s*$",
+    re.I,
 )
 
 
@@ -28,6 +30,8 @@ class Mention(NamedTuple):
     value: Json
     start: int
     end: int
+    by_look: bool = False
+    """Nothing ties it to this field but that it looks like an identifier."""
 
 
 def mentions(
@@ -37,11 +41,22 @@ def mentions(
     found = {
         field.name: list(_mentions(field, text, now, is_write)) for field in fields if not field.is_identity
     }
-    return {
-        name: kept
-        for name, each in found.items()
-        if (kept := [mention for mention in each if not NEGATION.search(text[: mention.start])])
-    }
+    tied = {mention.start for each in found.values() for mention in each if not mention.by_look}
+
+    def counts(mention: Mention) -> bool:
+        return not (mention.by_look and mention.start in tied) and not _is_negated(mention, text)
+
+    return {name: kept for name, each in found.items() if (kept := list(filter(counts, each)))}
+
+
+def strays(said: dict[str, list[Mention]], text: str) -> list[str]:
+    """The codes in `text` that no field took."""
+    taken = [mention for each in said.values() for mention in each]
+    return [
+        found[0]
+        for found in TOKEN.finditer(text)
+        if is_code(found) and not any(each.start < found.end() and found.start() < each.end for each in taken)
+    ]
 
 
 def contested(found: dict[str, list[Mention]]) -> set[str]:
@@ -50,18 +65,24 @@ def contested(found: dict[str, list[Mention]]) -> set[str]:
     return {name for name, each in found.items() if any(claims[mention.start] > 1 for mention in each)}
 
 
-def bare_values(field: Field, text: str) -> list[Mention]:
+def bare_values(field: Field, text: str, now: datetime) -> list[Mention]:
     """What an answer can be, when the question was about this field and no other."""
     if exact := field.shape.choices.meanings(text):
         return [Mention(value, 0, len(text)) for value in exact]
+    found: list[Mention] = []
     if field.is_identifier and field.is_free_text:
-        return [
-            Mention(found[0], *found.span()) for found in _TOKEN.finditer(text) if re.search(r"\d", found[0])
-        ]
-    if {"integer", "number"} & set(field.shape.types):
-        numbers = (Mention(exact_number(found[0]), *found.span()) for found in _NUMBER.finditer(text))
-        return [each for each in numbers if each.value is not None and field.shape.accepts(each.value)]
-    return []
+        tokens = (each for each in TOKEN.finditer(text) if re.search(r"\d", each[0]))
+        found = [Mention(each[0], *each.span(), by_look=could_answer(each)) for each in tokens]
+    elif {"integer", "number"} & set(field.shape.types):
+        numbers = (Mention(exact_number(each[0]), *each.span()) for each in _NUMBER.finditer(text))
+        found = [each for each in numbers if each.value is not None and field.shape.accepts(each.value)]
+        dates = list(find_dates(text, now, "past")) if found else []
+        found = [each for each in found if not any(date.start <= each.start < date.end for date in dates)]
+    return [each for each in found if not _is_negated(each, text)]
+
+
+def _is_negated(mention: Mention, text: str) -> bool:
+    return NEGATION.search(text[max(mention.start - 40, 0) : mention.start]) is not None
 
 
 def _mentions(field: Field, text: str, now: datetime, is_write: bool) -> Iterator[Mention]:
@@ -70,6 +91,20 @@ def _mentions(field: Field, text: str, now: datetime, is_write: bool) -> Iterato
     if field.shape.date_format:
         return _dates(field, text, now, is_write)
     return _tokens(field, text)
+
+
+def _codes(field: Field, text: str) -> Iterator[Mention]:
+    tokens = [(found, is_introduced(field, found)) for found in TOKEN.finditer(text)]
+    # In "order A7 or A9", the second is known by the first.
+    outlines = {_outline(found[0]) for found, introduced in tokens if introduced or stands_alone(found)}
+    for found, introduced in tokens:
+        alike = _outline(found[0]) in outlines and could_answer(found)
+        if introduced or (field.required and (alike or stands_alone(found))):
+            # "#" before digits alone only says "number".
+            token = re.sub(r"^#(?=\d+$)", "", found[0])
+            readings = (token, int(token)) if token.isdigit() else (token,)
+            for value in list(filter(field.shape.accepts, readings))[:1]:
+                yield Mention(value, *found.span(), by_look=not introduced)
 
 
 def _choices(field: Field, text: str) -> Iterator[Mention]:
@@ -108,7 +143,10 @@ def _tokens(field: Field, text: str) -> Iterator[Mention]:
     form = _FORMATS.get(str(keywords.get("format")))
     samples = _SAMPLE.findall(f"{keywords.get('description')} {keywords.get('examples')}")
     outlines = {_outline(sample) for sample in samples} if field.is_identifier else set()
-    for found in _TOKEN.finditer(text):
+    if field.is_identifier and not (form or outlines or "pattern" in keywords):
+        yield from _codes(field, text)
+        return
+    for found in TOKEN.finditer(text):
         token, (start, end) = found[0], found.span()
         if form and not form.fullmatch(token):
             continue

@@ -16,6 +16,10 @@ _NEEDED = Phrase("Could you tell me the {labels}?", "请提供{labels}。")
 _AND = Phrase(" and ", "和")
 _WHICH = Phrase("{label}: {options}", "{label}：{options}")
 _AMONG = Phrase("Which one do you mean? {choices}", "请问是哪一个？{choices}")
+_THIS_ONE = Phrase(
+    "Do you mean {label} {option}? If not, tell me which.",
+    "请问{label}是 {option} 吗？如果不是，请告诉我是哪一个。",
+)
 _SHALL_I = Phrase("Shall I go ahead? {reading}{values}", "请确认是否办理：{reading}{values}")
 
 
@@ -29,9 +33,11 @@ def which_reading(capabilities: list[Capability], language: Language) -> str:
 
 
 def which_values(fields: list[Field], options: dict[str, list[Option]], language: Language) -> str:
+    if len(fields) == 1 and len(listed := options[fields[0].name]) == 1:
+        return _THIS_ONE(language, label=fields[0].label(language), option=_described(listed[0]))
     absent = [_with_choices(each, language) for each in fields if not options[each.name]]
     unclear = [
-        _WHICH(language, label=_label(each, language), options=_listed(options[each.name]))
+        _WHICH(language, label=each.label(language), options=_listed(options[each.name]))
         for each in fields
         if options[each.name]
     ]
@@ -41,7 +47,7 @@ def which_values(fields: list[Field], options: dict[str, list[Option]], language
 
 def shall_i(capability: Capability, fields: list[Field], arguments: JsonObject, language: Language) -> str:
     values = ", ".join(
-        f"{_label(each, language)} {value if isinstance(value, str) else dumps(value)}"
+        f"{each.label(language)} {value if isinstance(value, str) else dumps(value)}"
         for each in fields
         if not each.is_identity and (value := arguments.get(each.name)) is not None
     )
@@ -57,23 +63,15 @@ def _reading(capability: Capability, language: Language) -> str:
     return f"“{example}”" if example else clause or capability.name
 
 
-def _label(field: Field, language: Language) -> str:
-    label = (
-        field.name.replace("_", " ") if language == "en" and language_of(field.label) == "zh" else field.label
-    )
-    return label.removeprefix("The ").removeprefix("the ")
-
-
 def _with_choices(field: Field, language: Language) -> str:
     values = [str(value) for value in field.shape.choices.values if value is not None]
-    return _label(field, language) + (
-        f" ({' / '.join(values)})" if 0 < len(values) <= 2 * MOST_LISTED else ""
-    )
+    return field.label(language) + (f" ({' / '.join(values)})" if 0 < len(values) <= 2 * MOST_LISTED else "")
 
 
 def _listed(options: list[Option]) -> str:
-    shown = (
-        f"({number}) {option.value} {' '.join(option.labels[:2])}".strip()
-        for number, option in enumerate(options[:MOST_LISTED], 1)
-    )
+    shown = (f"({number}) {_described(each)}" for number, each in enumerate(options[:MOST_LISTED], 1))
     return ", ".join(shown) + (", …" if len(options) > MOST_LISTED else "")
+
+
+def _described(option: Option) -> str:
+    return " ".join((str(option.value), *option.labels[:2]))

@@ -14,6 +14,7 @@ from agent_reach.routing.mentions import NEGATION
 _MOST_RECORDS = 500
 _LONGEST_LABEL = 80
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_NAMING = re.compile(r"name|title|item|product|goods|商品|名称", re.I)
 _ENGLISH = re.compile(r"[a-z][a-z0-9]{2,}")
 _UNTELLING = frozenset(
     {"the", "and", "for", "with", "that", "this", "one", "you", "was", "are", "new", "not"}
@@ -25,6 +26,8 @@ class Option:
     value: Json
     labels: tuple[str, ...] = ()
     """The other texts of its record, by which a user would name it."""
+    named: bool = False
+    """Its record says what the thing is called."""
 
 
 def options_in(data: Json, field: Field) -> list[Option]:
@@ -34,7 +37,8 @@ def options_in(data: Json, field: Field) -> list[Option]:
         # Backends give as a number the id that they then want as text.
         fitting = (each for each in (value, str(value)) if field.shape.accepts(each))
         if isinstance(value, str | int | float) and value != "" and "***" not in str(value):
-            found += [Option(each, tuple(_labels(record, value))) for each in fitting][:1]
+            named = any(map(_NAMING.search, record))
+            found += [Option(each, tuple(_labels(record, value)), named) for each in fitting][:1]
         if len(found) >= _MOST_RECORDS:
             break
     return distinct(found)
@@ -44,7 +48,8 @@ def distinct(options: list[Option]) -> list[Option]:
     labels: dict[Json, tuple[str, ...]] = {}
     for option in options:
         labels[option.value] = tuple(dict.fromkeys(labels.get(option.value, ()) + option.labels))
-    return [Option(value, each) for value, each in labels.items()]
+    named = {option.value for option in options if option.named}
+    return [Option(value, each, value in named) for value, each in labels.items()]
 
 
 def pointed_at(options: list[Option], text: str, now: datetime) -> list[Option] | None:
@@ -52,12 +57,7 @@ def pointed_at(options: list[Option], text: str, now: datetime) -> list[Option] 
 
     It blocks while the word segmenter loads.
     """
-    days = {
-        moment.isoformat()[:10]
-        for found in find_dates(text, now, "past")
-        for moment in found.candidates[:1]
-        if not NEGATION.search(text[: found.start])
-    }
+    days = _days(text, now)
     on_the_day = [each for each in options if days.intersection(label[:10] for label in each.labels)]
     kept = on_the_day or options
     for noun in _nouns(text):
@@ -65,6 +65,29 @@ def pointed_at(options: list[Option], text: str, now: datetime) -> list[Option] 
         if named and len(named) < len(options):
             kept = [each for each in kept if each in named]
     return kept if on_the_day or len(kept) < len(options) else None
+
+
+def contradicts(option: Option, things: list[str], text: str, now: datetime) -> bool:
+    """Whether its record is of another day or another thing than the words describe."""
+    past = {day for day in _days(text, now) if day < now.date().isoformat()}
+    dated = {label[:10] for label in option.labels if _DAY.match(label)}
+    if past and dated and not past & dated:
+        return True
+    # A name in another script says nothing either way.
+    labels = [label for label in option.labels if things and label.isascii() == things[0].isascii()]
+    nouns = [noun for thing in things for noun in _nouns(thing)]
+    return bool(option.named and labels and nouns) and not any(
+        _names(noun, label) for noun in nouns for label in labels
+    )
+
+
+def _days(text: str, now: datetime) -> set[str]:
+    return {
+        moment.isoformat()[:10]
+        for found in find_dates(text, now, "past")
+        for moment in found.candidates[:1]
+        if not NEGATION.search(text[: found.start])
+    }
 
 
 def _holders(data: Json, name: str) -> Iterator[tuple[JsonObject, Json]]:

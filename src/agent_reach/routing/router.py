@@ -25,8 +25,8 @@ class Router:
         self._runtime = runtime
         self._dialogue = runtime.part(Dialogue)
 
-    async def route(self, scope: Scope, utterance: str, *, execute: bool) -> Decision:
-        runtime = self._runtime
+    async def route(self, scope: Scope, *, execute: bool) -> Decision:
+        runtime, utterance = self._runtime, scope.utterance or ""
         started, catalogue, outer = runtime.clock.monotonic(), runtime.catalogue(), enclosure.get()
         trace = runtime.recorder.begin("route", scope, catalogue)
         if outer is None or outer.task is None:
