@@ -151,3 +151,11 @@ async def test_asking_for_approvals_wins_a_model_no_rounds(client, session, prov
     provider.script(lambda request: call("order__refund", {"order_no": str(len(request.steps))}))
     text = await LangChain(client, lambda: session, checkpoints=False).say("refund")
     assert "all 5 of its rounds" in text and len(provider.requests) == 5
+
+
+async def test_a_reused_call_id_does_not_lose_the_next_turns_write(agent, shop, provider):
+    for words in ("cancel order O-1", "cancel order O-1 again"):
+        agent.forget()
+        provider.script(calls(("order__cancel", ORDER, "call_0")), "Done.")
+        await agent.say(words)
+    assert shop.calls == [("cancel", "O-1")] * 2

@@ -91,3 +91,30 @@ async def test_geminis_response_is_answered_with_its_signature_intact(session):
 async def test_something_that_is_not_a_response_is_a_developers_mistake(session):
     with pytest.raises(ReachError, match="not a whole response"):
         await session.answer("Hello")
+
+
+async def test_a_session_made_for_each_round_carries_on_the_turn(reach, open_shop, shop):
+    async def round_(where, words):
+        session = shop.customer(where)
+        await session.select(words)
+        result = await session.call("order.cancel", {"order_no": "O-1"})
+        await where.runtime.recorder.flush()
+        return result.duplicate
+
+    other = await open_shop()
+    rounds = [
+        (reach, "cancel it"),
+        (reach, "cancel it"),
+        (other, "cancel it"),
+        (reach, "again"),
+        (reach, "cancel it"),
+    ]
+    assert [await round_(*each) for each in rounds] == [False, True, True, False, False]
+
+
+async def test_a_response_is_known_again_by_its_own_id_where_call_ids_are_reused(session, shop):
+    made = {"id": "call_0", "function": {"name": "order__cancel", "arguments": '{"order_no": "O-1"}'}}
+    for response_id in ("r1", "r1", "r2"):
+        session.turn("cancel it")
+        await session.answer({"id": response_id, "choices": [{"message": {"tool_calls": [made]}}]})
+    assert len(shop.calls) == 2

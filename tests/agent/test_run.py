@@ -225,3 +225,23 @@ async def test_chat_resumes_another_processes_run_and_asks_the_user_to_confirm(p
     assert ran.stdout.decode().splitlines() == ["Noted.", "你好\ufffd[2J"]
     assert provider.requests[-1].said == ["make a note", "你好"]
     assert provider.requests[-1].results == ['{"text":"x"}']
+
+
+@both
+async def test_a_server_that_reuses_its_ids_loses_no_write_and_repeats_none(open_shop, shop, provider, api):
+    session = shop.customer(await open_shop(model=provider.config(api)))
+    first, second = (calls(("order__cancel", {"order_no": each}, "call_0")) for each in ("O-1", "O-2"))
+    provider.script(first, first, second, first, "Done.", first, "Done.")
+    for words in ("cancel them", "once more"):
+        assert (await session.run(words)).status == "answered"
+    assert [order_no for _, order_no in shop.calls] == ["O-1", "O-2", "O-1", "O-1"]
+
+
+async def test_no_utterance_raises_or_passes_the_token_limit(session, provider):
+    class Text(str):
+        pass
+
+    for odd in ("\0", "\ud800", Text("hello")):
+        assert (await session.run(odd)).status == "answered"
+    outcome = await session.run("龘" * 1000, tokens=500)
+    assert (outcome.report.cause, len(provider.requests)) == ("tokens", 3)

@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
 from agent_reach.adapters.turns import PAUSED_S, Transcript, Turn, Turns, owner_of
-from agent_reach.agent.exchange import answer_of, stating
+from agent_reach.agent.exchange import answer_of, lasting_id, stating
 from agent_reach.formats.exports import Tool
 from agent_reach.formats.messages import Requested
 from agent_reach.model.capability import RESERVED_NAMES, Capability
@@ -103,9 +103,10 @@ class Bridge:
         """Within the turn's limits. Writes go one at a time, in the order that they come."""
         turn, capability = await self._turn(), self.capability(name)
         task = turn.task
+        lasting = lasting_id(call_id, f"{task.session.scope.turn or ''}.{task.guard.spent.rounds}")
         async with turn.writing if capability and capability.is_write else nullcontext():
             with task.enclosing(), stating(task.session, turn.model, turn.reasoning):
-                result = await task.session.call(name, arguments, call_id)
+                result = await task.session.call(name, arguments, lasting)
         if turn.waiting or result.status is Status.PENDING_APPROVAL:
             await self.runtime.part(Turns).pause(turn)
         return replace(
