@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.servers import postgresql, postgresql_url, state  # noqa: F401
+
 
 @pytest.fixture
 async def reach(make_reach, clock):
