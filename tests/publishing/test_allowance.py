@@ -38,6 +38,7 @@ def node(make_reach, shop):
         ({"endpoint": None, "source": "git", "operation": "git_reset"}, "not its own"),
         ({"command": ["true"]}, "command"),
         ({"auth": "spare"}, "publishing.credentials"),
+        ({"auth": "token", "endpoint": "{shop}/own"}, "publishing.credentials"),
         ({"auth": "token", "request": {"headers": {"HOST": "elsewhere"}}}, "Host header"),
         ({"auth": "token", "request": {"h": {"in": "header", "name": "host"}}}, "Host header"),
         ({"reconcile": "shop.own"}, "without its checks"),
@@ -56,9 +57,11 @@ async def test_what_the_operator_has_not_allowed_is_refused(node, shop, other, l
     assert not reach.runtime.pool.egress.permits(other.url)
 
 
-async def test_a_credential_goes_only_where_the_operator_sends_it(node, shop, other, look):
+async def test_a_credential_goes_only_where_the_operator_lends_it(node, shop, other, look):
     refined = {"lent.*": {"auth": "token"}}
-    reach = await node(refined, egress=[other.url], publishing={"credentials": {"spare": other.url}})
+    reach = await node(
+        refined, egress=[other.url], publishing={"credentials": {"spare": other.url, "token": shop.url}}
+    )
     publish = reach.runtime.publisher.publish
     for fields in ({"auth": "token"}, {"name": "lent.look"}):
         with pytest.raises(ConfigError, match="credential token"):
@@ -113,6 +116,68 @@ async def test_the_operators_capability_can_be_changed_but_keeps_its_guards(node
     assert reach.capabilities["refund"].description == "New words."
     await reach.runtime.publisher.withdraw("refund", **BY)
     assert reach.capabilities["refund"].description == "refund"
+
+
+@pytest.mark.parametrize("path", ["/refunds", "/refunds/", "/v1/../refunds", "/{what}"])
+async def test_a_guarded_backend_gets_no_second_name_until_the_operator_opens_it(node, shop, look, path):
+    refund = {"shop.refund": {"endpoint": f"{shop.url}/refunds", "requires_confirmation": True}}
+    alias = look(endpoint=shop.url + path, method="POST", parameters={"properties": {"what": {}}})
+    closed = await node(refund)
+    with pytest.raises(ConfigError, match=r"publishing\.hosts"):
+        await closed.runtime.publisher.publish(alias, **BY)
+    opened = await node(refund, publishing={"hosts": shop.url})
+    assert (await opened.runtime.publisher.publish(alias, **BY)).changes
+
+
+async def test_republishing_loosens_nothing(node, shop, look):
+    amount = {"type": "number", "maximum": 500}
+    refund = {
+        "endpoint": f"{shop.url}/refunds",
+        "parameters": {"type": "object", "properties": {"amount": amount}},
+        "required_context": ["user_id"],
+        "ownership": ["shop.look"],
+        "scenes": ["desk"],
+        "requires_feature": "refunds",
+        "enabled": False,
+        "rate_limit": "30/minute",
+        "concurrency_limit": 2,
+    }
+    reach = await node(publishing={"hosts": shop.url})
+    for manifest in (refund | {"name": "refund"}, look(), look(name="list", auth="token")):
+        reach.register(manifest)
+    check, own = reach.runtime.publisher.check, reach.capabilities["refund"].manifest()
+    for field, value in [
+        ("required_context", []),
+        ("parameters", {"type": "object", "properties": {"amount": {"type": "number"}}}),
+        ("request", {"user_id": {"name": "ignored"}}),
+        ("endpoint", f"{shop.url}/refunds?user_id=u2"),
+        ("scenes", []),
+        ("requires_feature", None),
+        ("enabled", True),
+        ("rate_limit", None),
+        ("rate_limit", "30/second"),
+        ("concurrency_limit", 3),
+        ("idempotent", True),
+        ("repeatable", True),
+        ("idempotency_header", "Key"),
+        ("reconcile", "shop.look"),
+    ]:
+        with pytest.raises(ConfigError, match=f"lose the `{field.replace('required_context', 'bind')}`"):
+            await check(own | {field: value})
+    with pytest.raises(ConfigError, match="lose the `endpoint`"):
+        await check(look(endpoint=f"{shop.url}/always-yours"))
+    with pytest.raises(ConfigError, match="new use of the credential"):
+        await check(look(name="list", auth="token", method="DELETE"))
+    reworded = {"type": "object", "properties": {"amount": amount | {"description": "In yuan."}}}
+    assert await check(own | {"parameters": reworded, "rate_limit": "10/minute", "timeout_ms": 500})
+
+
+async def test_a_job_cannot_fetch_what_a_guard_withholds(node, other, look):
+    order = look(name="order", rules=["role == 'clerk'"])
+    check = (await node({"order": order}, egress=[other.url])).runtime.publisher.check
+    with pytest.raises(ConfigError, match="without its checks"):
+        await check(look(endpoint=other.url, mode="async", job={"status": "order"}))
+    assert await check(look(endpoint=other.url, ownership=["order"]))
 
 
 async def test_each_process_holds_what_is_stored_against_its_own_files(node, other, look):

@@ -57,7 +57,10 @@ async def test_manifests_come_and_go_and_a_broken_one_changes_nothing(reach, tmp
 
 
 async def test_a_key_that_needs_a_restart_is_named_and_keeps_its_value(reach, write):
-    write(state="other.db", features=["beta"])
-    await until(lambda: reach.config.features)
-    (problem,) = reach.runtime.publisher.problems
-    assert ("`state`" in str(problem), reach.config.state) == (True, ".reach/state.db")
+    write(state="other.db", quotas={"user": "5/minute", "models": {"qwen": "5/minute"}})
+    await until(lambda: reach.config.quotas.user)
+    assert [str(each).split("`")[1] for each in reach.runtime.publisher.problems] == [
+        "state",
+        "quotas.models",
+    ]
+    assert (reach.config.state, reach.config.quotas.models) == (".reach/state.db", {})

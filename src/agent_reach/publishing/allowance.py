@@ -1,20 +1,20 @@
 """What a published capability may name. Whoever publishes has fewer rights than whoever holds the files."""
 
 from collections.abc import Iterator
-from typing import TypeAlias, get_args
+from typing import TypeAlias
 
 from yarl import URL
 
 from agent_reach.config.root import Config
 from agent_reach.egress import Egress
-from agent_reach.model.capability import Capability, RiskLevel
+from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import Problem
 from agent_reach.model.patterns import matcher
 from agent_reach.model.rules import Lookup
+from agent_reach.publishing.guards import checks_calls, lost_guards
 from agent_reach.resilience.probes import probe_address
 
-_RISKS = get_args(RiskLevel)
 _BY_THE_OPERATOR = "Only the operator can do that, in reach.yaml."
 
 _Objections: TypeAlias = Iterator[tuple[str, str]]
@@ -31,16 +31,24 @@ class Allowance:
         self._executors = matcher(config.publishing.executors)
         # Not the runtime's list, which also has token servers, chat services and what was published before.
         self._hosts = Egress(Config(egress=config.egress))
-        uses = {(source.auth, source.base_url) for source in config.sources.values()}
-        uses |= {(name, origin) for name, each in config.publishing.credentials.items() for origin in each}
+        self._lent = {
+            (name, _origin(address))
+            for name, each in config.publishing.credentials.items()
+            for address in each
+        }
+        opened = {origin for _, origin in self._lent} | set(map(_origin, config.publishing.hosts))
+        used = [source.base_url for source in config.sources.values()]
         for capability in self._own.values():
             source = config.sources.get(capability.source or "")
             # An imported description can name any host. It counts only where the operator named it too.
             if source is None or _origin(capability.endpoint) == _origin(source.openapi):
-                uses |= {(capability.auth, capability.endpoint), (None, capability.health_endpoint)}
-        self._credentials = {(name, _origin(address)) for name, address in uses}
-        for origin in {origin for _, origin in self._credentials if origin}:
+                used += (capability.endpoint, capability.health_endpoint)
+        for origin in filter(None, opened.union(map(_origin, set(used)))):
             self._hosts.allow(origin)
+        # Whole origins, because a backend answers to many spellings of one path.
+        guarded = {each.endpoint for each in self._own.values() if checks_calls(each)}
+        self._closed = set(map(_origin, guarded)) - opened - {None}
+        self._consulted = {lookup.capability for each in self._own.values() for lookup in _lookups(each)}
 
     def objections(self, capability: Capability) -> list[Problem]:
         own = self._own.get(capability.name)
@@ -48,8 +56,9 @@ class Allowance:
         found = [
             *self._code(capability, like),
             *self._addresses(capability, like),
+            *self._side_doors(capability, like),
             *self._lookups(capability, like),
-            *(_lost_guards(capability, own) if own else ()),
+            *(self._guards(capability, own) if own else ()),
         ]
         return [Problem(f"{capability.name} {fault}.", remedy) for fault, remedy in found]
 
@@ -70,7 +79,7 @@ class Allowance:
             yield "has nothing to carry it out", "Give it an `endpoint`."
 
     def _addresses(self, new: Capability, own: Capability) -> _Objections:
-        origin, probe = _origin(new.endpoint), _probe(new, self._config)
+        probe = _probe(new, self._config)
         moved = new.endpoint != own.endpoint
         for field, address, changed in (
             ("endpoint", new.endpoint, moved),
@@ -83,36 +92,41 @@ class Allowance:
                 yield f"has an `{field}` that cannot be published", remedy
             elif not self._hosts.permits(address):
                 yield f"names the host {_origin(address)}", "The operator can list it in `egress`."
-        lent = origin is not None and (new.auth, origin) in self._credentials
-        if new.auth and (moved or new.auth != own.auth) and not lent:
-            remedy = "The operator can list the address in `publishing.credentials`."
-            yield f"would send the credential {new.auth} where the operator does not", remedy
         if _sets_host(new) and (moved or new.request != own.request):
             yield "sets the Host header", "Remove it."
+
+    def _side_doors(self, new: Capability, own: Capability) -> _Objections:
+        """Roles and guards go by name, so the same request under another name would meet none of them."""
+        origin = _origin(new.endpoint)
+        elsewhere = (new.endpoint, new.method, new.request) != (own.endpoint, own.method, own.request)
+        if (
+            new.auth
+            and (elsewhere or new.auth != own.auth)
+            and (not origin or (new.auth, origin) not in self._lent)
+        ):
+            remedy = "The operator can list the address in `publishing.credentials`."
+            yield f"would make a new use of the credential {new.auth}", remedy
+        elif elsewhere and origin in self._closed:
+            remedy = "The operator can list it in `publishing.hosts`."
+            yield f"could get round the checks that the operator has on calls to {origin}", remedy
+
+    def _guards(self, new: Capability, own: Capability) -> _Objections:
+        for field in lost_guards(new, own, consulted=own.name in self._consulted):
+            yield (
+                f"would lose the `{field}` that the operator gave it",
+                "Publish it with that field as it is.",
+            )
 
     def _lookups(self, new: Capability, own: Capability) -> _Objections:
         """A lookup runs with no role, rule or approval."""
         for lookup in _lookups(new):
             target = self._own.get(lookup.capability)
-            if target and lookup not in _lookups(own) and (target.is_write or target.confirmation):
-                yield f"would run {target.name} without its checks", "Name a read that needs no approval."
-
-
-def _lost_guards(new: Capability, own: Capability) -> _Objections:
-    kept = {
-        "bind": own.bind.items() <= new.bind.items(),
-        "rules": all(rule in new.rules for rule in own.rules),
-        "ownership": all(proof in new.ownership for proof in own.ownership),
-        "requires_confirmation": own.confirmation in (None, new.confirmation),
-        "risk_level": _RISKS.index(new.risk_level) >= _RISKS.index(own.risk_level),
-        "access_level": new.is_write or not own.is_write,
-    }
-    for field, holds in kept.items():
-        if not holds:
-            yield (
-                f"would lose the `{field}` that the operator gave it",
-                "Publish it with that field as it is.",
-            )
+            # A guard only weighs the answer. Any other lookup hands it to the caller.
+            shown = lookup in _lookups(new, guards=False)
+            if target is None or lookup in _lookups(own, guards=not shown):
+                continue
+            if target.is_write or target.confirmation or (shown and (target.rules or target.ownership)):
+                yield f"would run {target.name} without its checks", "Name a read that has none."
 
 
 def _origin(address: str | None) -> str | None:
@@ -139,7 +153,9 @@ def _sets_host(capability: Capability) -> bool:
     return any(name.strip().lower() == "host" for name in names)
 
 
-def _lookups(capability: Capability) -> list[Lookup]:
+def _lookups(capability: Capability, *, guards: bool = True) -> list[Lookup]:
     job = capability.job
-    named = (*capability.ownership, capability.reconcile, *(rule.lookup for rule in capability.rules))
-    return [each for each in (*named, job and job.status, job and job.cancel) if isinstance(each, Lookup)]
+    named: list[object] = [capability.reconcile, job and job.status, job and job.cancel]
+    if guards:
+        named += (*capability.ownership, *(rule.lookup for rule in capability.rules))
+    return [each for each in named if isinstance(each, Lookup)]

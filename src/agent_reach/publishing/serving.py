@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 from typing import TypeVar
 
 from agent_reach.config.root import Config
@@ -18,7 +19,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 RELOADED = ("manifests", "capabilities", "routes", "roles", "tenants", "features", "quotas", "publishing")
-"""The keys of `reach.yaml` that take effect without a restart."""
+"""The keys of `reach.yaml` that take effect without a restart, but for `quotas.models`."""
 
 
 class Serving:
@@ -124,9 +125,12 @@ def _reload(registry: Registry) -> list[Problem]:
     running = registry.config
     registry.reload()
     written = registry.config
-    registry.config = running.model_copy(update={key: getattr(written, key) for key in RELOADED})
+    taken = {key: getattr(written, key) for key in RELOADED}
+    taken["quotas"] = written.quotas.model_copy(update={"models": running.quotas.models})
+    registry.config = running.model_copy(update=taken)
+    keys = [*(key for key in Config.model_fields if key not in RELOADED), "quotas.models"]
     return [
         Problem(f"`{key}` has changed, and the old value is still in force.", "Restart to use the new one.")
-        for key in Config.model_fields
-        if getattr(written, key) != getattr(registry.config, key)
+        for key in keys
+        if attrgetter(key)(written) != attrgetter(key)(running)
     ]
