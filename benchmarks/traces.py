@@ -8,11 +8,17 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import aiohttp
+
 from agent_reach import Reach
+from agent_reach.console.logins import Logins
+from agent_reach.gateway.app import create_app
+from agent_reach.gateway.serving import Server, listen
 from agent_reach.model.ids import new_id
 from agent_reach.model.trace import Trace
 from agent_reach.records.causes import Causes
@@ -20,6 +26,7 @@ from agent_reach.records.figures import Figures
 from agent_reach.records.metrics import metrics_text
 from agent_reach.records.retention import Retention
 from agent_reach.records.search import ALL_TENANTS, Query, Search
+from agent_reach.stores.keys import KeyStore, Rights
 
 DAY = 86_400
 TARGET_S = 0.5
@@ -87,6 +94,37 @@ async def queries(reach: Reach) -> bool:
         "missed requests": lambda: figures.missed(tenant="t7"),
         "metrics": lambda: metrics_text(runtime),
     }
+    return await report(held, others)
+
+
+async def pages(reach: Reach) -> bool:
+    """Whole pages of the console, over HTTP, as a tenant's supervisor. The worst includes the first."""
+    runtime, server = reach.runtime, Server(create_app(reach))
+    key, _ = await KeyStore(runtime.database, runtime.clock).create("s1", "t7", Rights("supervisor"))
+    link = await Logins(runtime.values).link(key)
+    (latest,) = (await runtime.part(Search).find(Query(tenant="t7", wrong=True), limit=1)).traces
+    with listen("127.0.0.1", 0) as listening:
+        serving = asyncio.create_task(server.serve([listening]))
+        url, jar = f"http://127.0.0.1:{listening.getsockname()[1]}", aiohttp.CookieJar(unsafe=True)
+        async with aiohttp.ClientSession(url, cookie_jar=jar, raise_for_status=True) as http:
+
+            async def read(path):
+                async with http.get(f"/console/{path}", allow_redirects=False) as response:
+                    assert response.status == 200
+                    await response.read()
+
+            def opening(*paths):
+                return {f"page /{path[:28]}": partial(read, path) for path in paths}
+
+            (await http.get(link, allow_redirects=False)).close()
+            held = opening("", "?period=30d", "traces?user=u7")
+            met = await report(held, opening("traces", f"traces/{latest.id}", "inbox", "missed"))
+        server.should_exit = True
+        await serving
+    return met
+
+
+async def report(held: dict, others: dict) -> bool:
     met = True
     for name, work in (held | others).items():
         times = await timed(work)
@@ -128,7 +166,7 @@ async def main() -> int:
         await cost_of_a_read(root)
         async with Reach(root=root, state=options.state, embedder="lexical") as reach:
             await fill(reach, options.traces)
-            return 0 if await queries(reach) else 1
+            return 0 if all([await queries(reach), await pages(reach)]) else 1
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.backend import Backend, add
@@ -107,3 +109,14 @@ async def test_who_may_not_decide_is_refused(office, who):
     assert office.refunds.calls == []
     assert (await customer.result(lost.id)).status == "outcome_unknown"
     assert (await visitor.get(f"inbox/{pending.id}")).status == (200 if who[0] == "u1" else 404)
+
+
+async def test_the_menu_counts_what_each_viewer_may_decide(office):
+    for number, (user, tenant) in enumerate([("u1", "default"), ("u2", "default"), ("u1", "t2")]):
+        for name in ("refund.create", "order.notes"):
+            await office.customer(user, tenant).call(name, {"n": number})
+    await office.customer().call("order.cancel", {"order_id": 1})
+    viewers = {("s1", "supervisor"): 5, ("u1", "supervisor"): 4, ("f1", "finance"): 2, ("u1", "customer"): 0}
+    for (user, role), waiting in viewers.items():
+        text = await (await office.visitor(user, role)).read("playground")
+        assert re.findall(r'class="count"[^>]*>(\d+)<', text) == [str(waiting)] * bool(waiting)

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from agent_reach.console import browser, wording
+from agent_reach.console.backlog import backlog
 from agent_reach.console.viewer import Viewer
 from agent_reach.console.wording import Wording
 from agent_reach.console.words import NOTES, TONES
@@ -21,10 +22,7 @@ STATIC = Path(__file__).with_name("static")
 
 async def page(viewer: Viewer, template: str, /, **context: Any) -> Response:
     """A page in the console's frame, whose menu counts what waits for this viewer."""
-    inbox, caller = viewer.runtime.inbox, viewer.caller
-    lists = (inbox.approvals, inbox.unknown_writes, inbox.open_handoffs)
-    waiting = sum([len(await items(caller)) for items in lists])
-    return await render(viewer.request, template, waiting=waiting, **context)
+    return await render(viewer.request, template, waiting=await backlog(viewer), **context)
 
 
 async def render(request: Request, template: str, /, *, http_status: int = 200, **context: Any) -> Response:
