@@ -24,7 +24,12 @@ def configuration(shop):
         "admin.wipe": at("wipe", "write"),
     }
     roles = {"customer": {"allow": "shop.*"}, "supervisor": {}}
-    return {"embedder": "lexical", "capabilities": capabilities, "roles": roles}
+    return {
+        "embedder": "lexical",
+        "capabilities": capabilities,
+        "roles": roles,
+        "publishing": {"hosts": shop},
+    }
 
 
 class Deployment:
