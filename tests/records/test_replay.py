@@ -39,12 +39,19 @@ def again(reach, make_reach, state, clock):
 
 async def test_a_thousand_decisions_replay_after_a_restart_though_health_has_changed(tmp_path, clock):
     def shop(live):
+        # Each action is reached by words that are an example, whatever a near match would score.
         routes = [{"intent": "track", "primary_paths": ["order.live", "order.copy"], "aliases": [PARCEL]}]
         reach = Reach(root=tmp_path, embedder="lexical", clock=clock, routes=routes)
         add(reach, "order.live", live, description="Where a parcel is now", retries=0)
         add(reach, "order.copy", description="Where a parcel was last night")
-        add(reach, "invoice.get", description="Fetch a tax invoice", parameters=NEEDS_NO)
-        add_write(reach, "refund.create", description="Refund a purchase")
+        add(
+            reach,
+            "invoice.get",
+            description="Fetch a tax invoice",
+            examples=["my tax invoice"],
+            parameters=NEEDS_NO,
+        )
+        add_write(reach, "refund.create", description="Refund a purchase", examples=["refund the purchase"])
         return reach
 
     random, decisions, live = Random(0), {}, Backend()

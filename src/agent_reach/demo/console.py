@@ -10,12 +10,12 @@ from random import Random
 
 from agent_reach.clock import Clock
 from agent_reach.console.logins import Logins
-from agent_reach.demo.desk import Desk, open_desk
+from agent_reach.demo.desk import Desk
+from agent_reach.demo.first_look import best_desk
 from agent_reach.demo.scenes import SCENES, play
 from agent_reach.demo.visits import LEFT_OPEN, MISSED, USUAL, Visit
 from agent_reach.gateway.app import create_app
 from agent_reach.gateway.serving import Server, listen
-from agent_reach.model.errors import ReachError
 from agent_reach.model.json import JsonObject
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.session import Session
@@ -150,21 +150,12 @@ class _Day:
 async def busy_desk(
     language: Language, embedder: str | None, say: Callable[[str], None]
 ) -> AsyncIterator[Desk]:
-    """With the default model if that can be had, since a first look must not depend on the network."""
     clock = _HastyClock(_DAY_S)
-    async with open_desk(language, clock=clock, embedder=embedder, routes=[_ROUTE]) as desk:
-        try:
-            await desk.reach.runtime.offers.selector.similar(desk.reach.runtime.catalogue())
-        except ReachError as error:
-            if embedder is not None:
-                raise
-            say(_NO_MODEL(language, why=error))
-        else:
-            say(_PLAYING(language))
-            await _Day(desk, clock, Random(7)).play()
-            yield desk
-            return
-    async with busy_desk(language, "lexical", say) as desk:
+    async with best_desk(language, embedder, clock=clock, routes=[_ROUTE]) as (desk, failure):
+        if failure:
+            say(_NO_MODEL(language, why=failure))
+        say(_PLAYING(language))
+        await _Day(desk, clock, Random(7)).play()
         yield desk
 
 

@@ -1,19 +1,14 @@
 """Plays a conversation from start to end, on a terminal or for a program."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from rich.console import Console, RenderableType
 
 from agent_reach.demo import layout
 from agent_reach.demo.conversation import Played
-from agent_reach.demo.desk import Desk, open_desk
+from agent_reach.demo.first_look import LEXICAL, best_desk
 from agent_reach.demo.scenes import play
-from agent_reach.model.errors import ReachError
 from agent_reach.model.phrases import Language
-
-_LEXICAL = "lexical"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +29,9 @@ class Show:
 
     async def run(self, language: Language) -> Transcript:
         self._print(layout.heading(language))
-        async with self._desk(language) as desk:
+        async with best_desk(language, self._embedder) as (desk, failure):
+            if failure:
+                self._embedder, self._embedder_error = LEXICAL, failure
             transcript = Transcript(language, self._embedder or "default", self._embedder_error)
             if self._embedder_error:
                 self._print(layout.without_model(self._embedder_error, language))
@@ -43,24 +40,6 @@ class Show:
                 self._print(layout.scene_layout(len(transcript.scenes), played, language))
         self._print(layout.ending(language))
         return transcript
-
-    @asynccontextmanager
-    async def _desk(self, language: Language) -> AsyncIterator[Desk]:
-        """With the default model if that can be had, since a first look must not depend on the network."""
-        async with open_desk(language, embedder=self._embedder) as desk:
-            if self._embedder is not None or await self._model_loads(desk):
-                yield desk
-                return
-        async with open_desk(language, embedder=_LEXICAL) as desk:
-            yield desk
-
-    async def _model_loads(self, desk: Desk) -> bool:
-        try:
-            await desk.reach.session(user="demo", role="customer").select("Hello")
-        except ReachError as error:
-            self._embedder, self._embedder_error = _LEXICAL, str(error)
-            return False
-        return True
 
     def _print(self, content: RenderableType) -> None:
         if self._console is not None:
