@@ -111,7 +111,7 @@ async def test_a_schema_that_cannot_be_compiled_fails_alone_and_fetches_nothing(
         try:
             remote = {"$ref": f"http://127.0.0.1:{server.server_port}/schema.json"}
             for broken in (remote, {"$ref": "#/$defs/gone"}, {"pattern": "("}):
-                text = await tool({"a": broken}).refuses({}, "unavailable")
+                text = await tool({"a": broken}, source="imported").refuses({}, "unavailable")
                 assert "invalid parameter schema" in text
                 assert "127.0.0.1" not in text
         finally:

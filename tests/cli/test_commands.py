@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 
 from tests.support.command import reach_command
+from tests.support.upstream import refusing_address
 
 
 def test_find_gives_its_reasons(reach):
@@ -68,3 +69,12 @@ def test_eval_fails_on_what_a_change_broke(reach, folder):
     found = json.loads(reach("eval", "cases.csv", "--baseline", "base.json", "--json", check=1).stdout)
     assert [each["query"] for each in found["broken"]] == ["where is my parcel"]
     assert found["confused"] == [{"expected": "parcel.track", "got": "order.refund", "count": 1}]
+
+
+async def test_with_no_network_the_first_find_says_only_what_to_do(reach, folder, tmp_path):
+    config = folder / "reach.yaml"
+    config.write_bytes(config.read_bytes().replace(b"embedder: lexical", b""))
+    async with refusing_address() as address:
+        env = {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path), "REACH_CACHE_DIR": str(tmp_path)}
+        [line] = reach("find", "parcel", env=env, check=1).stderr.splitlines()
+    assert all(remedy in line for remedy in ("HF_ENDPOINT", "local folder", "embedder: lexical"))

@@ -140,9 +140,11 @@ async def test_a_signer_sees_the_bytes_that_are_sent(reach_with, upstream):
     assert seen.headers["X-Signature"] == signature(seen.target, seen.body)
 
 
-async def test_a_token_is_taken_out_of_an_attachment(reach_with, upstream):
+@pytest.mark.parametrize("credential", [{"bearer": "token-123"}, {"per_user": True}])
+async def test_a_token_is_taken_out_of_an_attachment(reach_with, upstream, credential):
     upstream.on("/me", answer(b"\xff\x00 token-123", content_type="application/pdf"))
-    reach = reach_with({"per_user": True})
-    reach.user_token("shop")(lambda caller: "token-123")
+    reach = reach_with(credential)
+    if "per_user" in credential:
+        reach.user_token("shop")(lambda caller: "token-123")
     async with reach:
         assert (await call(reach)).attachments[0].content == b"\xff\x00 [redacted]"

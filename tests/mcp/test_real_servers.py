@@ -12,6 +12,7 @@ from mcp.server.mcpserver import Context
 from agent_reach import Reach
 from tests.mcp.mocks import everything, problems, until
 from tests.support.node import node_command
+from tests.support.ranking import need_model
 
 
 @pytest.fixture
@@ -24,9 +25,9 @@ def repository(tmp_path):
     return folder
 
 
-def write_config(folder, servers):
+def write_config(folder, servers, *, embedder="lexical"):
     config = {
-        "embedder": "lexical",
+        "embedder": embedder,
         "sources": {name: {"mcp": {"command": command}} for name, command in servers.items()},
         "roles": {"local": {"allow": ["*"]}},
     }
@@ -35,9 +36,10 @@ def write_config(folder, servers):
 
 
 async def test_the_commands_offer_and_call_the_git_log(tmp_path, repository, run_reach):
-    write_config(tmp_path, {"git": ["mcp-server-git"]})
+    need_model()
+    write_config(tmp_path, {"git": ["mcp-server-git"]}, embedder=None)
     found = await run_reach("find", "show the recent commits")
-    assert "git.git_log" in found.stdout
+    assert found.stdout.startswith("1. git.git_log ")
     called = await run_reach("call", "git.git_log", json.dumps({"repo_path": str(repository)}))
     assert "Fix the 退款 total" in called.stdout
 

@@ -71,6 +71,9 @@ def test_files_from_windows_and_empty_files(name):
     [
         ("a.yaml", "a: 1\nb: 退款".encode("gbk"), "UTF-8"),
         ("a.yaml", "a:\n\tb: 1", "tabs"),
+        ("a.yaml", "a:\xa01\nb: 2", "no-break"),
+        ("a.yaml", "a：1\nb: 2", "full-width"),
+        ("a.yaml", "\n```yaml\na: 1\n```", "```"),
         ("a.yaml", "a: 1\nb: *_list", "quotes"),
         ("a.yaml", "a: 1\nb: !!python/name:os.getcwd", "tag"),
         ("a.yaml", "a: 1\nb: \x07", "control character"),

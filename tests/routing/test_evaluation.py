@@ -13,6 +13,8 @@ from agent_reach.evaluation.scoring import Scored, report, score, tuning
             "a.CSV",
             "\ufeffRegression set\r\n\r\nNo; Query ;Expected;\r\n1;退款, please;a, b;\r\n;;;\r\n2;hello\r\n",
         ),
+        ("a.csv", '```csv\nquery,gold\n"退款, please",a|b\nhello,\n```\n'),
+        ("a.json", '[\n{"query": "退款, please", "gold": ["a", "b"]},\n{"query": "hello", "gold": ""}\n]'),
         ("a.tsv", "期望\t问题\na、b\t退款, please\n\thello\n"),
         ("a.jsonl", '{"query": "退款, please", "gold": ["a", "b"]}\r\n\r\n{"Query": "hello", "gold": null}'),
     ],

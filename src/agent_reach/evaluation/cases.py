@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from agent_reach.model.errors import ConfigError, Place, Problem
 from agent_reach.model.json import Json, digest, loads
 from agent_reach.model.result import ANSWERED
-from agent_reach.registry.documents import read_text
+from agent_reach.registry.documents import parse_document, read_text
 from agent_reach.stores.tables.traces import traces
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ _QUERY = ("query", "utterance", "request", "question", "text", "问题", "请求
 _GOLD = ("gold", "expected", "capability", "tool", "intent", "label", "期望", "工具", "意图", "期望工具")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
+_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
+"""Round a set that was copied from a chat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +35,9 @@ class Case:
 
 
 def read_cases(path: Path) -> list[Case]:
-    """JSON Lines, or CSV with a header. Raises `ConfigError` with every bad line."""
+    """JSON Lines, a JSON list, or CSV with a header. Raises `ConfigError` with every bad line."""
     text, problems = read_text(path), list[Problem]()
+    text = _FENCE.sub("", text)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     cases = []
     for line, row in (_json_rows if is_json else _csv_rows)(text, path, problems):
@@ -59,6 +62,11 @@ def _names(gold: Json) -> tuple[str, ...]:
 
 
 def _json_rows(text: str, path: Path, problems: list[Problem]) -> Iterator[tuple[int, Json]]:
+    if text.lstrip().startswith("["):
+        document = parse_document(text, str(path))
+        for index, row in enumerate(document.data if isinstance(document.data, list) else ()):
+            yield document.place(index).line or 1, row if isinstance(row, dict) else {}
+        return
     for line, written in enumerate(io.StringIO(text, newline=None), 1):
         try:
             row = loads(written) if written.strip() else None

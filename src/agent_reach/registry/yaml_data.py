@@ -33,6 +33,12 @@ _TAGS = _TYPED_TAGS | {"!"} | {_STANDARD + name for name in ("str", "map", "seq"
 _QUOTE = (
     "Check the indentation (spaces, never tabs), and quote text that holds `: ` or `{` or starts with `*`."
 )
+_PASTED = {
+    "```": "Remove the lines of ```.",
+    "\xa0": "Replace the no-break spaces here or just above with plain ones.",
+    "\u3000": "Replace the full-width spaces here or just above with plain ones.",
+    "：": "After a key, write `: ` and not the full-width `：`.",
+}
 
 
 def yaml_data(text: str, *, lenient: bool) -> Json:
@@ -43,11 +49,17 @@ def yaml_data(text: str, *, lenient: bool) -> Json:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
             raise too_deep(line) from None
-        raise Malformed(f"This is not YAML: {error.problem}{began}.", _QUOTE, line) from None
+        raise Malformed(f"This is not YAML: {error.problem}{began}.", _remedy(text, line), line) from None
     except (yaml.YAMLError, UnicodeEncodeError) as error:
         line = text.encode(errors="replace").count(b"\n", 0, getattr(error, "position", 0)) + 1
         remedy = "Remove it, or save the file with the encoding UTF-8."
         raise Malformed("This line holds a control character.", remedy, line) from None
+
+
+def _remedy(text: str, line: int | None) -> str:
+    """What was pasted in is hard to see, and often breaks only the line after it."""
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line]) if line else ""
+    return " ".join([*(remedy for mark, remedy in _PASTED.items() if mark in near), _QUOTE])
 
 
 def _resolved(text: str) -> Json:
