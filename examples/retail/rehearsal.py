@@ -57,7 +57,7 @@ def settings(url, state, help, *, settle_s=SETTLE_S):
 async def rehearse(retail, tasks, start_product, *, seed, kills, more_tries=0):
     """`start_product(url)` gives a context manager with the methods of `Killable`.
 
-    A write that is neither done nor refused after the usual repeats gets up to `more_tries`.
+    A write that should succeed, and has not after the usual repeats, gets up to `more_tries`.
     """
     faults = Faults.at_rate(FAULT_RATE, seed=seed, among=FAULTS)
     async with (
@@ -121,11 +121,20 @@ class _Run:
             reports.append(await self._try(task, action))
             if reports[-1].status in DONE:
                 break
-        for _ in range(self._more_tries * action.is_write):
-            if reports[-1].status not in DONE and reports[-1].error not in _REFUSALS:
-                await asyncio.sleep(1)
-                reports.append(await self._try(task, action))
+        for _ in range(self._more_tries):
+            if (
+                reports[-1].status in DONE
+                or reports[-1].error in _REFUSALS
+                or not self._is_owed(task, action)
+            ):
+                break
+            await asyncio.sleep(1)
+            reports.append(await self._try(task, action))
         return reports
+
+    def _is_owed(self, task, action):
+        status, _ = self._replay.retail.expected(task).answers[task.actions.index(action)]
+        return action.is_write and status == 200
 
     async def _try(self, task, action):
         return Report(*await self._product.call(task, action), at=time.time())
