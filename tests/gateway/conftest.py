@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from tests.support.gateway import serving
-from tests.support.servers import redis_server  # noqa: F401
+from tests.support.servers import postgresql, postgresql_url, redis_server  # noqa: F401
 
 ROLES = {
     "customer": {"allow": ["order.*", "refund.*"], "hide": ["phone"]},

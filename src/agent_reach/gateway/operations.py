@@ -13,7 +13,7 @@ from agent_reach.records.metrics import CONTENT_TYPE, metrics_text
 router = APIRouter(tags=["Operations"])
 _NO_KEY: dict[str, list[object]] = {"security": []}
 _HEALTH = ("reach_state_up", "reach_health_score", "reach_breaker_open")
-_NO_COUNTS = "# Counts and durations need a key made with `reach keys create --admin`."
+_NO_COUNTS = "# Counts and durations need an operator's key: `reach keys create --admin`."
 
 
 @router.get("/healthz", openapi_extra=_NO_KEY)

@@ -1,5 +1,6 @@
 """What a conversation keeps between requests, under a key that only its user can form."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,8 +10,10 @@ import msgspec
 from agent_reach.gateway.errors import not_found
 from agent_reach.gateway.principal import Principal
 from agent_reach.model.caller import Caller
+from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import StateUnavailable
 from agent_reach.model.json import Json, JsonObject, digest, dumps, loads, plain
+from agent_reach.resolving import resolve
 from agent_reach.routing.decision import Decision
 from agent_reach.session import Session
 
@@ -21,6 +24,8 @@ _KIND = "session"
 _MOST_REMEMBERED = 4096
 _PROPOSAL_TTL_S = 3600
 _OPTIONS = ("scene", "context", "language")
+_UNKNOWN_SCENE = "(unknown)"
+"""So that no fallback or inner call reaches what the real scene may forbid."""
 
 
 class Sessions:
@@ -31,11 +36,22 @@ class Sessions:
     def fresh(self, principal: Principal) -> Session:
         return principal.session(self._reach)
 
-    async def resume(self, principal: Principal, session_id: str | None) -> Session:
-        """An id that this user has not used before starts a conversation of their own."""
+    async def resume(
+        self, principal: Principal, session_id: str | None, *, to_call: Sequence[str] | None = None
+    ) -> Session:
+        """An id that this user has not used before starts a conversation of their own.
+
+        While the state is down, only reads that need nothing of a session go on. `to_call` names them, and is
+        empty where one has yet to be chosen.
+        """
         if session_id is None:
             return self.fresh(principal)
-        kept = await self._load(_key(principal.caller, session_id))
+        try:
+            kept = await self._load(_key(principal.caller, session_id))
+        except StateUnavailable:
+            if to_call is None or self._need_what_is_kept(principal.caller, to_call):
+                raise
+            kept = {"scene": _UNKNOWN_SCENE}
         session = principal.session(self._reach, id=session_id, **{name: kept.get(name) for name in _OPTIONS})
         session.has_handle = "shortened" in kept
         if "turn" in kept:
@@ -76,6 +92,16 @@ class Sessions:
         await self._reach.runtime.values.delete_all(_KIND, owner)
         self._remembered = {key: kept for key, kept in self._remembered.items() if not key.startswith(owner)}
 
+    def _need_what_is_kept(self, caller: Caller, names: Sequence[str]) -> bool:
+        runtime = self._reach.runtime
+        catalogue = runtime.catalogue()
+        dependent = catalogue.derived(_dependent_on_sessions)
+        if not names:
+            return not dependent.isdisjoint(runtime.roles.grant(caller).permitted(catalogue))
+        # Only its turn tells a write from a repeat, and the state may be back by the time it is claimed.
+        named = filter(None, (resolve(catalogue, name) for name in names))
+        return any(each.is_write or each.name in dependent for each in named)
+
     async def _keep(self, session: Session, facts: JsonObject) -> None:
         if session.scope.named:
             key = _key(session.caller, session.id)
@@ -113,6 +139,14 @@ class Sessions:
     @property
     def _ttl_s(self) -> float:
         return self._reach.config.gateway.session_ttl_ms / 1000
+
+
+def _dependent_on_sessions(catalogue: Catalogue) -> frozenset[str]:
+    return frozenset(
+        name
+        for name, each in catalogue.capabilities.items()
+        if each.scenes or {*each.required_context, *each.optional_context} - each.bindings.keys()
+    )
 
 
 def _owner(caller: Caller) -> str:

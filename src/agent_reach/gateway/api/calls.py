@@ -55,7 +55,7 @@ class DirectCall:
 
 
 async def _call(request: CallRequest, principal: Principal, sessions: Sessions) -> Result:
-    session = await sessions.resume(principal, request.session)
+    session = await sessions.resume(principal, request.session, to_call=(request.name,))
     result = await session.call(request.name, request.arguments, request.call_id, request.deadline_ms)
     if result.handle:
         await sessions.keep_shortened(session)
@@ -71,7 +71,7 @@ async def call(request: CallRequest, principal: Anyone, sessions: TheSessions) -
 @router.post("/batch", response_model=list[Result])
 async def batch(request: BatchRequest, principal: Anyone, sessions: TheSessions) -> Exact:
     """Make several calls under one deadline. Reads run together, and writes in order."""
-    session = await sessions.resume(principal, request.session)
+    session = await sessions.resume(principal, request.session, to_call=[each.name for each in request.calls])
     calls = [(each.name, each.arguments, each.call_id) for each in request.calls]
     results = await session.batch(calls, request.deadline_ms)
     if any(each.handle for each in results):

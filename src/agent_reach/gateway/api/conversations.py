@@ -102,7 +102,7 @@ async def turn(id: SessionId, said: Turn, principal: Anyone, sessions: TheSessio
 @router.post("/select", response_model=Selection)
 async def select(request: SelectRequest, principal: Anyone, sessions: TheSessions) -> Exact:
     """The few permitted tools that fit a request, best first, in a provider's format."""
-    session = await sessions.resume(principal, request.session)
+    session = await sessions.resume(principal, request.session, to_call=())
     found = await session.select(
         request.utterance, request.limit, request.max_tokens, builtins=request.builtins
     )
@@ -114,7 +114,7 @@ async def select(request: SelectRequest, principal: Anyone, sessions: TheSession
 @router.post("/route", response_model=Decision)
 async def route(request: RouteRequest, principal: Anyone, sessions: TheSessions) -> Exact:
     """Choose a capability with no model, and run it if it is a read."""
-    session = await sessions.resume(principal, request.session)
+    session = await sessions.resume(principal, request.session, to_call=())
     decision = await session.route(request.utterance, request.execute, deadline_ms=request.deadline_ms)
     await sessions.keep_turn(session)
     if decision.action is Action.CONFIRM:

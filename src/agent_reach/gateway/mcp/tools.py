@@ -61,7 +61,9 @@ class Tools:
         principal, session_id = asker.get()
         try:
             options = Options.model_validate(context.meta or {})
-            session = await self._sessions.resume(principal, options.session or session_id)
+            session = await self._sessions.resume(
+                principal, options.session or session_id, to_call=(_target(params),)
+            )
             if options.traceparent is None:
                 return await self._answer(context, params, session, options)
             with continued({"traceparent": options.traceparent, "tracestate": options.tracestate or ""}):
@@ -145,3 +147,8 @@ class Tools:
 
     def _resolve(self, name: str) -> Capability | None:
         return resolve(self._reach.runtime.catalogue(), name)
+
+
+def _target(params: CallToolRequestParams) -> str:
+    indirect = params.name in (CALL_READ, CALL_WRITE)
+    return str((params.arguments or {}).get("name")) if indirect else params.name
