@@ -42,6 +42,8 @@ class Outcome:
     """Set when the backend failed, which is what allows a fallback."""
     http_status: int | None = None
     accepted: Accepted | None = None
+    postponed: bool = False
+    """An approved call that could not start. Nothing is kept of it, and its approval is taken up again."""
 
     @property
     def ok(self) -> bool:

@@ -153,6 +153,20 @@ async def test_a_restart_that_no_call_noticed_brings_back_nothing_old(pair, redi
     assert ((await call(one, "counted")).error, len(stock.calls)) == ("rate_limited", 2)
 
 
+async def test_an_approval_given_in_an_outage_runs_once_when_it_ends(pair, redis_server):
+    one, other = nodes = await pair(roles={"supervisor": {}})
+    guards = {"requires_confirmation": True, "concurrency_limit": 1, "fallback": ["human_handoff"]}
+    pay = on_both(nodes, "pay", access_level="write", **guards)
+    asked = await call(one, "pay")
+    with redis_server.stopped():
+        approved = await other.session("s1", role="supervisor").approve(asked.id)
+        assert (approved.status, pay.calls) == ("running", [])
+        assert (await call(one, "pay")).id == asked.id
+    while (result := await one.session("u1", allow=["*"]).result(asked.id)).status == "running":
+        await asyncio.sleep(0.1)
+    assert (result.status, result.approved_by, len(pay.calls)) == ("success", "s1", 1)
+
+
 async def test_it_starts_while_redis_is_down(pair, redis_server):
     with redis_server.stopped():
         nodes = await pair(quotas={"user": "5/minute"})

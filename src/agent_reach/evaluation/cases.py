@@ -12,12 +12,12 @@ from agent_reach.model.errors import ConfigError, Place, Problem
 from agent_reach.model.json import Json, digest, loads
 from agent_reach.model.result import ANSWERED
 from agent_reach.registry.documents import parse_document, read_text
+from agent_reach.selection.learned import REGRESSION_CASE
 from agent_reach.stores.tables.traces import traces
 
 if TYPE_CHECKING:
     from agent_reach.runtime import Runtime
 
-_CASE = "regression_case"
 _QUERY = ("query", "utterance", "request", "question", "text", "问题", "请求", "话术", "用户问题")
 _GOLD = ("gold", "expected", "capability", "tool", "intent", "label", "期望", "工具", "意图", "期望工具")
 _SEPARATORS = ",;\t|"
@@ -128,15 +128,10 @@ class RegressionCases:
     ) -> None:
         """`user` is whose words they are."""
         case = {"query": query, "gold": _names([gold] if isinstance(gold, str) else gold), "user": user}
-        await self._runtime.values.put(_CASE, digest(tenant) + digest(query), case)
-
-    async def forget(self, tenant: str, user: str) -> None:
-        for key, case in (await self._runtime.values.items(_CASE, digest(tenant))).items():
-            if case["user"] == user:
-                await self._runtime.values.delete(_CASE, key)
+        await self._runtime.values.put(REGRESSION_CASE, digest(tenant) + digest(query), case)
 
     async def all(self, tenant: str) -> list[Case]:
-        stored = await self._runtime.values.items(_CASE, digest(tenant))
+        stored = await self._runtime.values.items(REGRESSION_CASE, digest(tenant))
         return [Case(each["query"], tuple(each["gold"])) for each in stored.values()]
 
     async def from_traces(self, tenant: str, limit: int) -> list[Case]:
@@ -148,6 +143,7 @@ class RegressionCases:
         for trace in await runtime.recorder.store.where(columns.tenant == tenant, *answered, limit=limit):
             if (
                 trace.utterance
+                and trace.capability
                 and "purpose" not in trace.detail
                 and trace.capability in runtime.catalogue().capabilities
             ):

@@ -103,6 +103,8 @@ class Decisions:
 
     async def _finish(self, approval: Approval) -> Outcome:
         outcome = await self._run(approval)
+        if outcome.postponed:
+            return outcome_of(approval, approval.scope["language"], self._clock.now())
         try:
             if outcome.status is Status.FAILED and outcome.id is None:
                 await self._settlement.release_followers(approval.id, outcome)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from random import Random
 from typing import TYPE_CHECKING
 
-from agent_reach.call import Call, Outcome, Step, current_call
+from agent_reach.call import Call, Outcome, Purpose, Step, current_call
 from agent_reach.clock import Clock
 from agent_reach.config.root import Config
 from agent_reach.executors.base import Executor, Reservation, Reserving
@@ -40,6 +40,10 @@ class _NotTried(Fault):
 
     def __init__(self, kind: FaultKind, detail: str, retry_after_s: float | None = None) -> None:
         super().__init__(kind, detail, sent=False, retry_after_s=retry_after_s)
+
+
+class _NoSlots(_NotTried):
+    """An outage of ours, which must not use up a person's approval."""
 
 
 class Attempts:
@@ -158,6 +162,8 @@ class _Path:
         if outcome.fault:
             noted |= {"fault": outcome.fault.kind, "detail": outcome.fault.detail, "sent": outcome.fault.sent}
         call.trace.note("attempts", noted)
+        if isinstance(outcome.fault, _NoSlots) and call.purpose is Purpose.APPROVED:
+            outcome.fault, outcome.postponed = None, True  # With no fault it does not fall back.
         return outcome
 
     async def _queue(self, call: Call, timeout_s: float) -> None:
@@ -183,7 +189,7 @@ class _Path:
         except QueueFull:
             raise _NotTried(FaultKind.THROTTLED, "the queue is full", max(endpoint.usual_s, 1)) from None
         except StateUnavailable:
-            raise _NotTried(FaultKind.UNREACHABLE, "slots cannot be counted without Redis") from None
+            raise _NoSlots(FaultKind.UNREACHABLE, "slots cannot be counted without Redis") from None
 
     def _check_breaker(self, now: float) -> None:
         if wait_s := self._endpoint.breaker.wait_s(now):

@@ -166,7 +166,7 @@ class Ledger:
         if outcome.status in (Status.RUNNING, Status.PENDING_APPROVAL):
             return partial(store.leave_open, write_id, WriteState.WAITING, outcome.stored(), delegate, now)
         happened, resent = outcome.ok or failed_partway(call, outcome), write_id != call.id
-        if not resent and not happened and call.purpose is not Purpose.APPROVED:
+        if not resent and not happened and (call.purpose is not Purpose.APPROVED or outcome.postponed):
             return partial(store.forget, write_id, self._sender.name)
         stored = outcome.stored()
         # Another write may wait for a fallback or an approved call, and must end in the same commit.

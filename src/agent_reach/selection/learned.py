@@ -12,6 +12,8 @@ from agent_reach.model.json import digest
 from agent_reach.selection.selector import Selector
 from agent_reach.stores.values import Values
 
+REGRESSION_CASE = "regression_case"
+"""The kind under which a tenant's cases are stored. They too may be in a user's words."""
 _EXAMPLE, _VERSION = "example", "examples_version"
 _FRESH_S = 1.0
 _LONGEST = 500
@@ -62,10 +64,14 @@ class LearnedExamples:
         return len(chosen)
 
     async def erase(self, tenant: str, *, ids: set[str] | None = None, user: str | None = None) -> int:
+        """With `user`, the regression cases in their words go too."""
         chosen = [
             each for each in await self.all(tenant) if each.id in (ids or ()) or (user and each.user == user)
         ]
         await self._remove(tenant, chosen)
+        for key, case in (await self._values.items(REGRESSION_CASE, digest(tenant))).items():
+            if user and case["user"] == user:
+                await self._values.delete(REGRESSION_CASE, key)
         return len(chosen)
 
     async def refresh(self, tenant: str) -> None:
