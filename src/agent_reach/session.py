@@ -234,11 +234,9 @@ class Session:
     async def forget(self) -> None:
         """Erase this user's memory and histories, and the examples and regression cases in their words."""
         from agent_reach.agent.conversation import forget_conversations
-        from agent_reach.evaluation.cases import RegressionCases
 
         await forget_conversations(self.runtime(), self.caller)
         await self.runtime().part(Router).forget(self.scope)
-        await self.runtime().part(RegressionCases).forget(self.caller.tenant, self.caller.user)
 
     async def result(self, id: str) -> Result:
         """The present state of an approval, a job, a write or a handoff, from any process."""

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.routing.conftest import NEEDS_ORDER
+from tests.routing.conftest import NEEDS_ORDER, ORDER_NO
 
 STOCK = {
     "type": "object",
@@ -136,7 +136,9 @@ async def test_a_write_that_must_come_first_is_never_run_for_the_user(shop, sess
     assert (await session.route("我的快递 O-1024 到哪了")).action == "execute"
 
 
-@pytest.mark.parametrize("reply", ["O-1025", "订单号是o-1025", "第二个", "台灯那个", "the second one"])
+@pytest.mark.parametrize(
+    "reply", ["O-1025", "订单号是o-1025", "第二个", "台灯那个", "昨天买的台灯", "the second one"]
+)
 async def test_the_next_turn_answers_the_question(shop, session, reply):
     shop.add_tracking(requires=["order.search"])
     shop.add_search()
@@ -222,6 +224,7 @@ async def test_only_fields_that_opt_in_are_remembered(shop, session):
         ("昨天买的那个台灯，我的快递到哪了", True),
         ("昨天买的东西，我的快递到哪了", True),
         ("我的快递 O-99 到哪了", False),
+        ("键盘的快递到哪了", False),
     ],
 )
 async def test_the_only_order_is_not_taken_for_another_that_was_described(shop, session, utterance, runs):
@@ -246,3 +249,28 @@ async def test_a_reply_that_is_a_listed_value_is_not_its_place_in_the_list(shop,
     shop.add("room.heat", "查询温度", ["现在多少度"], parameters=room, requires=["room.list"])
     await session.route("现在多少度")
     assert (await session.route("2")).arguments == {"room_id": 2}
+
+
+@pytest.mark.parametrize(
+    ("said", "order_no"),
+    [
+        (["昨天买的杯子，我的快递到哪了", "我要补差价", "1,200"], "O-1024"),
+        (["昨天买的杯子，我的快递到哪了", "我要补差价", "O-1025，1200元"], "O-1025"),
+        (["我要补差价", "台灯，1200元"], "O-1025"),
+    ],
+)
+async def test_an_answer_adds_to_what_was_known_or_corrects_it(shop, session, said, order_no):
+    shop.add_tracking(requires=["order.search"])
+    shop.add_search()
+    params = {"order_no": ORDER_NO | {"required": True}, "amount": {"type": "number", "required": True}}
+    shop.add(
+        "order.pay",
+        "补交差价",
+        ["我要补差价"],
+        access_level="write",
+        params=params,
+        requires=["order.search"],
+    )
+    decision = [await session.route(each) for each in said][-1]
+    assert (decision.action, decision.arguments) == ("confirm", {"order_no": order_no, "amount": 1200})
+    assert decision.question.startswith("请确认")

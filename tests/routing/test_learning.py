@@ -1,4 +1,13 @@
+import asyncio
+import json
+
+import yaml
+
+from benchmarks.learning import measure
+from benchmarks.sets import DataSet, load
 from tests.support.backend import add
+from tests.support.command import reach_command
+from tests.support.provider import Provider
 
 SLANG = "zorblat the frumple"
 
@@ -61,3 +70,35 @@ async def test_after_a_question_the_request_is_learned_and_not_the_answer(shop, 
     await session.route("我的快递到哪了呀")
     assert await session.learn((await session.route("O-1024")).result)
     assert [each.text for each in await shop.reach.runtime.examples.all("t1")] == ["我的快递到哪了呀"]
+
+
+async def test_ten_confirmed_uses_are_as_good_as_ten_examples(shared, tmp_path):
+    shared("data/toole")
+    data = load("toole")
+    names = {tool["name"] for tool in data.tools[:30]}
+    queries = [each for each in data.scored if set(each.gold) <= names]
+    found = await measure(DataSet(data.tools[:30], queries, []), tmp_path, "lexical")
+    assert found["learned"][0] >= found["given"][0] - 0.02 > found["cold"][0]
+
+
+async def test_drafts_count_from_when_they_are_accepted_until_they_are_erased(tmp_path):
+    async def reach(*arguments, check=0):
+        return (await asyncio.to_thread(reach_command, *arguments, cwd=tmp_path, check=check)).stdout
+
+    async def action():
+        return json.loads(await reach("route", SLANG, "--json"))["action"]
+
+    tool = {"executor": "builtins:dict", "isolation": "none", "access_level": "read"}
+    tools = {"parcel.track": tool | {"description": "Track a parcel"}, "other": tool}
+    async with Provider().running() as provider:
+        config = {"embedder": "lexical", "model": provider.config(), "roles": {"local": {"allow": "*"}}}
+        (tmp_path / "reach.yaml").write_text(yaml.safe_dump(config | {"capabilities": tools}))
+        provider.script(f"Here you are:\n- {SLANG}\n2. “东西到哪了”\n- {SLANG}\n- one too many")
+        drafts = json.loads(await reach("examples", "draft", "parcel.*", "--count", "2", "--json"))
+    assert [each["text"] for each in drafts] == [SLANG, "东西到哪了"]
+    assert await action() != "execute"
+    assert "Accepted: 2" in await reach("examples", "accept", "--drafts")
+    assert await action() == "execute"
+    await reach("examples", "erase", drafts[0]["id"])
+    listed = await reach("examples", "list")
+    assert (SLANG in listed, "东西到哪了" in listed, "reviewed" in listed) == (False, True, True)

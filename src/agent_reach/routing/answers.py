@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from agent_reach.model.json import JsonObject
+from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.phrases import Language
+from agent_reach.routing.context import Value
 from agent_reach.routing.fields import Field
 from agent_reach.routing.mentions import Mention, bare_values, contested, mentions
 from agent_reach.routing.questions import MOST_LISTED
@@ -49,6 +51,7 @@ _FILLER = re.compile(
     r"|\b(?:it's|it|its|is|the|my|that|this|one|in|on|number|no|id|order|oh|ok|sure|i|think|please|thanks|yes|and|here|sorry)\b",
     re.I,
 )
+_LONGEST_PICK = 4
 _LONGEST_NAME, _LONGEST_PROSE = 100, 500
 
 
@@ -62,6 +65,9 @@ class Pending:
     match: float
     options: dict[str, list[Option]] = field(default_factory=dict)
     """The fields that were asked for."""
+    found: dict[str, Value] = field(default_factory=dict)
+    """What earlier turns and prerequisites supplied. Looking again might find more than one of each."""
+    language: Language = "en"
 
 
 def drops_it(text: str) -> bool:
@@ -86,25 +92,28 @@ def pick(text: str, count: int) -> int | None:
 def typed_answers(
     fields: list[Field], options: dict[str, list[Option]], text: str, now: datetime, *, is_write: bool
 ) -> tuple[JsonObject, str]:
-    """The asked values that a reply plainly gives, and whatever else it says."""
-    said = mentions(fields, text, now, is_write=is_write)
+    """The values that a reply plainly gives, and whatever else it says. Those in `options` were asked for."""
+    asked = [each for each in fields if each.name in options]
+    # A reply may add or correct a value, but one inside a reason is only part of that sentence.
+    said = mentions(asked if any(each.is_prose for each in asked) else fields, text, now, is_write=is_write)
     said = {name: found for name, found in said.items() if name not in contested(said)}
-    unanswered = [each for each in fields if each.name not in said]
-    if len(unanswered) == 1:
-        only, listed = unanswered[0], options[unanswered[0].name]
+    unanswered, chosen = [each for each in asked if each.name not in said], {}
+    for each in unanswered:
+        if option := _chosen(options[each.name], _blanked(text, said), now):
+            chosen[each.name] = option.value
+            said[each.name] = _spans_of(option.value, text)
+    if len(left := [each for each in unanswered if each.name not in chosen]) == 1:
         rest = _blanked(text, said)
-        if chosen := _chosen(listed, rest, now):
-            return _single(said) | {only.name: chosen.value}, text if len(
-                _substance(rest, fields)
-            ) > 4 else ""
-        bare = bare_values(only, rest, now)
+        bare = bare_values(only := left[0], rest, now)
         # "I ordered it 3 days ago" gives no order number.
-        says_more = only.is_identifier and _substance(_blanked(rest, {only.name: bare}), fields)
+        says_more = only.is_identifier and _substance(_blanked(rest, {only.name: bare}), asked)
         said[only.name] = [each for each in bare if each.by_look or not says_more]
-    answers, rest = _single(said), _blanked(text, said)
-    if not answers:
+    if not (answers := _single(said) | chosen):
         return {}, text
-    return answers, ", ".join(clause for clause in _CLAUSES.split(rest) if _substance(clause, fields))
+    if chosen and len(_substance(text, asked)) <= _LONGEST_PICK:
+        return answers, ""
+    clauses = _CLAUSES.split(_blanked(text, said))
+    return answers, ", ".join(clause.strip() for clause in clauses if _substance(clause, asked))
 
 
 def whole_answer(fields: list[Field], text: str) -> JsonObject:
@@ -133,6 +142,10 @@ def _chosen(listed: list[Option], text: str, now: datetime) -> Option | None:
         return listed[index]
     found = same or pointed_at(listed, text, now) or []
     return found[0] if len(found) == 1 else None
+
+
+def _spans_of(value: Json, text: str) -> list[Mention]:
+    return [Mention(value, *each.span()) for each in re.finditer(re.escape(str(value)), text, re.IGNORECASE)]
 
 
 def _single(said: dict[str, list[Mention]]) -> JsonObject:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from inspect import isawaitable, iscoroutinefunction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agent_reach.arguments.stage import zone
 from agent_reach.arguments.text import narrow
@@ -26,6 +26,11 @@ _MEMORY = "memory"
 _LONGEST_READ = 2000
 
 
+class Value(NamedTuple):
+    value: Json
+    source: str
+
+
 @dataclass(slots=True)
 class Known:
     """All that the providers had to say for one request."""
@@ -33,7 +38,8 @@ class Known:
     scope: Scope
     text: str
     now: datetime
-    answers: JsonObject = field(default_factory=dict)
+    settled: dict[str, Value] = field(default_factory=dict)
+    """By the answer to a question, or before it was asked."""
     profile: JsonObject = field(default_factory=dict)
     memory: JsonObject = field(default_factory=dict)
     steps: list[PastStep] = field(default_factory=list)

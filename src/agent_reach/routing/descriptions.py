@@ -8,8 +8,11 @@ from agent_reach.arguments.dates import find_dates
 _ENGLISH = re.compile(
     r"\b(?:the|that|those|my) ((?:[\w-]+ ){1,3}?)(?:that |which )?(?:I|we) (?:just |recently )?\w+", re.I
 )
-_CHINESE = re.compile(r"vuq*[va]?n+")
+_CHINESE = re.compile(r"vuq*[va]?(n+)")
 """Over parts of speech, one letter to a word: 买 的 那个 杯子."""
+_ENGLISH_CONTENTS = re.compile(r"\b(?:parcel|package|order) (?:with|for|of) (?:the|my|an?) ([\w-]+)", re.I)
+_CHINESE_CONTENTS = re.compile(r"(n+)u")
+"""键盘 的 快递."""
 _ANY_THING = re.compile(
     r".*(?:东西|商品|宝贝|快递|快件|包裹|物流|单|货)子?|"
     r"(?:thing|item|stuff|order|parcel|package|purchase|product|good|one|delivery|shipment|last|latest|new)s?"
@@ -35,14 +38,26 @@ def undescribed(text: str, now: datetime) -> str | None:
 
 def things(text: str) -> list[str]:
     """The words by which the request names its thing: "cup". It blocks while the word segmenter loads."""
-    if not text.isascii() and (span := _chinese_span(text)):
-        words = re.split(r"的(?:[那这]?一?[个只件双台本条把张套款])?", text[span[0] : span[1]])[-1:]
+    if text.isascii():
+        found = _ENGLISH.search(text) or _ENGLISH_CONTENTS.search(text)
+        words = found[1].lower().split() if found else []
     else:
-        words = found[1].lower().split() if (found := _ENGLISH.search(text)) else []
+        tagged, kinds = _tagged(text)
+        found = _CHINESE.search(kinds) or _CHINESE_CONTENTS.search(kinds)
+        words = [word for word, _ in tagged[slice(*found.span(1))]] if found else []
     return [word for word in words if not _ANY_THING.fullmatch(word)]
 
 
 def _chinese_span(text: str) -> tuple[int, int] | None:
+    tagged, kinds = _tagged(text)
+    if (found := _CHINESE.search(kinds)) is None:
+        return None
+    start, end = (sum(len(word) for word, _ in tagged[:index]) for index in found.span())
+    return start, end
+
+
+def _tagged(text: str) -> tuple[list[tuple[str, str]], str]:
+    """Each word with its part of speech, and those parts as one letter each."""
     import rjieba
 
     tagged = rjieba.tag(text)
@@ -50,7 +65,4 @@ def _chinese_span(text: str) -> tuple[int, int] | None:
         "u" if word == "的" else "q" if kind in ("r", "m") else kind[0].replace("u", "x")
         for word, kind in tagged
     )
-    if (found := _CHINESE.search(kinds)) is None:
-        return None
-    start, end = (sum(len(word) for word, _ in tagged[:index]) for index in found.span())
-    return start, end
+    return tagged, kinds

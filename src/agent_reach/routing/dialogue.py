@@ -2,21 +2,23 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from agent_reach.call import Scope
-from agent_reach.model.catalogue import Catalogue
+from agent_reach.model.catalogue import Catalogue, prerequisites
 from agent_reach.model.errors import StateUnavailable
-from agent_reach.model.json import JsonObject, digest, plain
+from agent_reach.model.json import digest, plain
+from agent_reach.model.phrases import Language
 from agent_reach.routing import answers
 from agent_reach.routing.answers import Pending
-from agent_reach.routing.context import Providers, owner_key, readable
+from agent_reach.routing.context import Providers, Value, owner_key, readable
 from agent_reach.routing.descriptions import undescribed
 from agent_reach.routing.evaluator import WORTH_ASKING
 from agent_reach.routing.fields import fields_of
+from agent_reach.routing.mentions import strays
 from agent_reach.routing.paths import Paths
 
 if TYPE_CHECKING:
@@ -32,13 +34,15 @@ class Request:
     utterance: str
     matches: dict[str, float]
     """By intent, best first."""
-    answers: JsonObject = field(default_factory=dict)
+    settled: dict[str, Value] = field(default_factory=dict)
     asked: bool = False
     """It has had its one question."""
     chosen: bool = False
     """The user picked this intent themselves."""
     unanswered: bool = False
     dropped: bool = False
+    language: Language | None = None
+    """The question's, since an answer such as "O-1024" has none."""
 
 
 class Dialogue:
@@ -62,7 +66,7 @@ class Dialogue:
                 )
             resume = self._with_values if pending.options else self._with_reading
             if request := await resume(scope, readable(text), pending, catalogue, paths):
-                return request
+                return replace(request, language=pending.language)
         return Request(text, await self.matches(scope, text, catalogue, paths))
 
     async def matches(self, scope: Scope, text: str, catalogue: Catalogue, paths: Paths) -> dict[str, float]:
@@ -120,14 +124,18 @@ class Dialogue:
         self, scope: Scope, text: str, pending: Pending, catalogue: Catalogue, paths: Paths
     ) -> Request | None:
         capability = catalogue.capabilities[pending.capabilities[0]]
-        fields = [each for each in fields_of(catalogue, capability.name) if each.name in pending.options]
+        fields = list(fields_of(catalogue, capability.name))
         now = self._runtime.part(Providers).now()
         given, rest = await asyncio.to_thread(
             answers.typed_answers, fields, pending.options, text, now, is_write=capability.is_write
         )
         matches = await self.matches(scope, rest, catalogue, paths) if rest.strip() else {}
+        if given:
+            # "The lamp I bought yesterday" sounds like the search that listed it.
+            steps = prerequisites(catalogue, capability.name)
+            matches = {intent: match for intent, match in matches.items() if intent not in steps}
         repeated = matches.get(pending.intents[0], 0) >= self._runtime.config.routing.threshold
-        left = [each for each in fields if each.name not in given]
+        left = [each for each in fields if each.name in pending.options and each.name not in given]
         worded = answers.whole_answer(left, rest) if capability.is_write or not repeated else {}
         # Taking "return O-1024" for an answer would run the wrong thing, so less is enough there.
         if self._other_subject(matches, pending, clearly=bool(worded or not given)):
@@ -135,7 +143,10 @@ class Dialogue:
         given |= worded
         # Asked again in other words, it may now say enough for a prerequisite to find the value.
         utterance = text if repeated and not given else pending.utterance
-        return Request(utterance, {pending.intents[0]: pending.match}, given, asked=True)
+        settled = {name: Value(value, "answer") for name, value in given.items()}
+        if given and not strays({}, rest):
+            settled = pending.found | settled
+        return Request(utterance, {pending.intents[0]: pending.match}, settled, asked=True)
 
     def _other_subject(self, matches: dict[str, float], pending: Pending, *, clearly: bool) -> bool:
         least = self._runtime.config.routing.threshold if clearly else WORTH_ASKING

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 
 from agent_reach.model.capability import Capability
-from agent_reach.model.json import Json, JsonObject
-from agent_reach.routing.context import Known, readable
+from agent_reach.model.json import JsonObject
+from agent_reach.routing.context import Known, Value, readable
 from agent_reach.routing.doubts import doubted
 from agent_reach.routing.fields import Field
 from agent_reach.routing.mentions import contested, mentions, strays
@@ -14,11 +13,6 @@ from agent_reach.routing.records import Option, distinct, options_in, pointed_at
 
 TOLD = ("utterance", "answer")
 """The sources that are the user's own words in this request."""
-
-
-class Value(NamedTuple):
-    value: Json
-    source: str
 
 
 @dataclass(slots=True)
@@ -65,7 +59,7 @@ def _vouched_for(field: Field, known: Known) -> Value | None:
             return Value(claimed, "credential")
         if hosted := _hosted(field, known):
             return hosted
-    return Value(known.answers[field.name], "answer") if field.name in known.answers else None
+    return known.settled.get(field.name)
 
 
 def _hosted(field: Field, known: Known) -> Value | None:

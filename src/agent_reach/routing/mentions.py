@@ -13,7 +13,7 @@ from agent_reach.model.json import Json
 from agent_reach.routing.codes import TOKEN, could_answer, is_code, is_introduced, stands_alone
 from agent_reach.routing.fields import Field
 
-_NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?![\w-])", re.ASCII)
+_NUMBER = re.compile(r"(?<![\w.-])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?![\w-])", re.ASCII)
 _SAMPLE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z#]+[_-]?\d[\d_-]*(?<=\d)")
 _FORMATS = {
     "email": re.compile(r"[^@]+@[^@]+\.[A-Za-z]+"),
@@ -74,7 +74,9 @@ def bare_values(field: Field, text: str, now: datetime) -> list[Mention]:
         tokens = (each for each in TOKEN.finditer(text) if re.search(r"\d", each[0]))
         found = [Mention(each[0], *each.span(), by_look=could_answer(each)) for each in tokens]
     elif {"integer", "number"} & set(field.shape.types):
-        numbers = (Mention(exact_number(each[0]), *each.span()) for each in _NUMBER.finditer(text))
+        numbers = (
+            Mention(exact_number(each[0].replace(",", "")), *each.span()) for each in _NUMBER.finditer(text)
+        )
         found = [each for each in numbers if each.value is not None and field.shape.accepts(each.value)]
         dates = list(find_dates(text, now, "past")) if found else []
         found = [each for each in found if not any(date.start <= each.start < date.end for date in dates)]

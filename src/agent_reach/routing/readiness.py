@@ -35,7 +35,7 @@ class Readiness:
         names = self._involved()
         fields = [each for name in names for each in fields_of(self._catalogue, name)]
         known = await self._runtime.part(Providers).gather(self._scope, self._request.utterance, fields)
-        known.answers = self._request.answers
+        known.settled = self._request.settled
         if known.late:
             trace.detail["late_providers"] = known.late
         await self._fill(names, known)
@@ -88,7 +88,8 @@ class Readiness:
         catalogue = self._catalogue
         permitted = self._runtime.roles.grant(self._scope.caller).permitted(catalogue)
         for step in prerequisites(catalogue, name):
-            if not (self.filled[name].open or self.filled[name].sources & {"conversation", "memory"}):
+            filled = self.filled[name]
+            if not (filled.open or (filled.sources & {"conversation", "memory"} and not known.settled)):
                 break
             own = self.filled[step]
             if step not in permitted or catalogue.capabilities[step].is_write or own.open:

@@ -8,12 +8,14 @@ from datetime import datetime
 from agent_reach.arguments.dates import find_dates
 from agent_reach.model.json import Json, JsonObject
 from agent_reach.results.paths import folded
+from agent_reach.routing.codes import TOKEN, could_answer
 from agent_reach.routing.fields import Field
 from agent_reach.routing.mentions import NEGATION
 
 _MOST_RECORDS = 500
 _LONGEST_LABEL = 80
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_MOMENT = re.compile(rf"{_DAY.pattern}[T ]\d\d:")
 _NAMING = re.compile(r"name|title|item|product|goods|商品|名称", re.I)
 _ENGLISH = re.compile(r"[a-z][a-z0-9]{2,}")
 _UNTELLING = frozenset(
@@ -57,6 +59,13 @@ def pointed_at(options: list[Option], text: str, now: datetime) -> list[Option] 
 
     It blocks while the word segmenter loads.
     """
+    codes = {
+        found[0].casefold()
+        for found in TOKEN.finditer(text)
+        if could_answer(found) and not NEGATION.search(text[: found.start()])
+    }
+    if by_value := [each for each in options if str(each.value).casefold() in codes]:
+        return by_value
     days = _days(text, now)
     on_the_day = [each for each in options if days.intersection(label[:10] for label in each.labels)]
     kept = on_the_day or options
@@ -107,7 +116,7 @@ def _holders(data: Json, name: str) -> Iterator[tuple[JsonObject, Json]]:
 def _labels(record: Json, own: Json, depth: int = 2) -> Iterator[str]:
     for value in record.values() if isinstance(record, dict) else record[:10]:
         if isinstance(value, str) and value != own and 0 < len(value) <= _LONGEST_LABEL:
-            yield value
+            yield value[:10] if _MOMENT.match(value) else value
         elif isinstance(value, dict | list) and depth:
             yield from _labels(value, own, depth - 1)
 

@@ -35,6 +35,7 @@ class Router:
         try:
             paths = self._paths(catalogue, scope.caller)
             request = await self._dialogue.understand(scope, utterance, catalogue, paths, consume=execute)
+            scope = replace(scope, language=request.language or scope.language)
             return await Turn(runtime, scope, catalogue, paths, request, trace, execute=execute).decide()
         finally:
             enclosure.reset(token)

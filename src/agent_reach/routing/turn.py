@@ -115,8 +115,20 @@ class Turn:
             question = questions.which_reading(readings, language)
         if self.execute:
             intents = {each.capability: each.intent for each in reversed(decision.candidates)}
+            values = self.filled[best.capability].values.items()
+            found = {
+                name: each
+                for name, each in values
+                if each.source.startswith(("conversation", "prerequisite"))
+            }
             pending = Pending(
-                self.request.utterance, [intents[name] for name in names], names, best.match, options
+                self.request.utterance,
+                [intents[name] for name in names],
+                names,
+                best.match,
+                options,
+                found,
+                language,
             )
             await self.runtime.part(Dialogue).ask(self.scope, pending)
         return replace(decision, question=question)
