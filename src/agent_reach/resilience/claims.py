@@ -41,6 +41,6 @@ def _row(call: Call) -> JsonObject:
         "resendable": call.capability.safe_to_resend,
         "state": WriteState.SENDING,
         "untold": False,
-        "scope": dumps(scope.stored()),
+        "scope": dumps(scope),
         "arguments": dumps(call.arguments),
     }

@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, and_, bindparam, or_, select
 
 from agent_reach.model.json import JsonObject, loads
+from agent_reach.stores.prepared import Prepared
 from agent_reach.stores.tables.writes import writes
 
 _c = writes.c
-_SEEN = select(_c.seq).where(_c.fingerprint == bindparam("fingerprint")).limit(1)
+_SEEN = Prepared(select(_c.seq).where(_c.fingerprint == bindparam("fingerprint", None)).limit(1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class Claim:
 
 def repeated(connection: Connection, claim: Claim) -> Row[Any] | None:
     fingerprint = claim.row["fingerprint"]
-    if connection.scalar(_SEEN, {"fingerprint": fingerprint}) is None:
+    if _SEEN.run(connection, {"fingerprint": fingerprint}).scalar() is None:
         return None
     identical = select(writes).where(_c.fingerprint == fingerprint).limit(1)
     return (

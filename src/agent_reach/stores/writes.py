@@ -11,13 +11,20 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, select
 from agent_reach.model.json import JsonObject, dumps, loads
 from agent_reach.model.notice import Notice
 from agent_reach.stores.database import Database
+from agent_reach.stores.prepared import Prepared
 from agent_reach.stores.repeats import Claim, repeated
 from agent_reach.stores.tables.writes import writes
 
 _c = writes.c
 _OPEN = _c.ended_at.is_(None)
-_INSERT = writes.insert()
-_DONE = writes.update().where(_c.id == bindparam("write"), _c.state != "done")
+_INSERT = Prepared(
+    writes.insert().values({each: bindparam(each.name, None) for each in _c if each is not _c.seq}).inline()
+)
+_DONE = Prepared(
+    writes.update()
+    .where(_c.id == bindparam("write", None), _c.state != "done")
+    .values(state="done", outcome=None, ended_at=None)
+)
 
 
 class WriteState(StrEnum):
@@ -76,7 +83,7 @@ class WriteStore:
             if earlier := repeated(connection, claim) or _stand_in(connection, claim):
                 return Write.of(earlier)
             if claim.insert:
-                connection.execute(_INSERT, row)
+                _INSERT.run(connection, row)
             return None
 
         return self._database.write(work, lock=row["fingerprint"])
@@ -105,8 +112,8 @@ class WriteStore:
 
     def succeed(self, write_id: str, outcome: JsonObject, now: float) -> asyncio.Future[Any]:
         """The usual end of a write that was sent once, and that nothing else waits for."""
-        ended = {"write": write_id, "state": WriteState.DONE, "outcome": dumps(outcome), "ended_at": now}
-        return self._database.write(lambda connection: connection.execute(_DONE, ended).rowcount)
+        ended = {"write": write_id, "outcome": dumps(outcome), "ended_at": now}
+        return self._database.write(lambda connection: _DONE.run(connection, ended).rowcount)
 
     def forget(self, write_id: str, sender: str, at: float | None = None) -> asyncio.Future[None]:
         """It provably had no effect. With `at`, a later claim under the same id is left alone."""
