@@ -1,3 +1,4 @@
+import asyncio
 import json
 from random import Random
 
@@ -185,3 +186,17 @@ async def test_routed_requests_are_explained_and_counted(reach, session):
     assert [miss.utterance for miss in await figures.missed(tenant="t1")] == ["唱首歌"]
     overall = (await figures.overview(tenant="t1", since=reach.runtime.clock.now() - 60)).overall
     assert (overall.requests, overall.failed) == (1, 1)
+
+
+async def test_a_long_replay_leaves_an_abandoned_approved_call_alone(reach, session, command, monkeypatch):
+    add_write(reach, "refund.create", requires_confirmation=True)
+    store, asked = reach.runtime.decisions.store, await session.call("refund.create")
+    await store.move(await store.get(asked.id), state="running", decided_by="s1", due_at=0)
+
+    async def slowly(runtime, trace):
+        await asyncio.sleep(1.3)
+        return await replay(runtime, trace)
+
+    monkeypatch.setattr("agent_reach.records.replay.replay", slowly)
+    assert (await command("replay")).exit_code == 0
+    assert (await store.get(asked.id)).state == "running"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent_reach.cli import common, filters
+from agent_reach.cli.looking import without_chores
 from agent_reach.model.causes import Cause
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def why(
         else:
             await _explain(reach, query, spoken, as_json)
 
-    common.run(config, work)
+    without_chores(config, work)
 
 
 async def _explain(reach: "Reach", query: "Query", language: "Language", as_json: bool) -> None:
