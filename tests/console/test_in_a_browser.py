@@ -1,8 +1,53 @@
+"""These share one Chromium, and so one event loop."""
+
+import shutil
+
+import pytest
+import pytest_asyncio
 from aiohttp import web
 
+from agent_reach import Reach
 from agent_reach.testing.http import serving
-from tests.console.office import LONG_ID, MARKUP, press
+from tests.console.office import CONFIG, LONG_ID, MARKUP, Office, press
+from tests.support import gateway
 from tests.support.backend import add
+from tests.support.needs import need
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+_QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(chromium, "no chromium on PATH")
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        launched = await playwright.chromium.launch(executable_path=chromium, args=_QUIET.split())
+        yield launched
+        await launched.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser):
+    """With cookies of its own. The test fails if anything on it breaks the content security policy."""
+    opened, messages = await browser.new_page(locale="en-GB"), []
+    opened.set_default_timeout(15_000)
+    opened.on("console", lambda message: messages.append(message.text))
+    yield opened
+    await opened.close()
+    assert not [each for each in messages if "Content Security Policy" in each]
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def office(tmp_path):
+    async with Reach(root=tmp_path, embedder="lexical", **CONFIG) as reach, gateway.serving(reach) as served:
+        yield Office(served)
 
 
 async def shown(page, selector="main"):
