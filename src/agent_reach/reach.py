@@ -90,7 +90,7 @@ class Reach:
         manifest: JsonObject | list[JsonObject] | str | Path | Capability,
         handler: Handler | None = None,
     ) -> list[Capability]:
-        """A manifest, or the path of a file or folder of them. The handler takes the arguments as keywords."""
+        """A manifest, or a file or folder of them. The handler takes the arguments as keywords."""
         return self.registry.add(manifest, handler)
 
     def user_token(self, credential: str) -> Callable[[F], F]:

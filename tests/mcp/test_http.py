@@ -164,3 +164,23 @@ async def test_an_expired_token_is_renewed_once_for_all_callers(make_http, reach
         results = await asyncio.gather(*(everything(reach).call("up.act", {"n": n}) for n in range(8)))
     assert [result.status for result in results] == ["success"] * 8
     assert (len(issuer.requests), len(http.processed)) == (2, 8)
+
+
+async def test_a_call_is_not_failed_by_an_attempt_that_began_before_it(http, reach_for):
+    listing, back = asyncio.Event(), asyncio.Event()
+
+    async def drop_until_back(request, message):
+        if back.is_set() or message.get("method") not in ("tools/call", "tools/list"):
+            return None
+        if message["method"] == "tools/list":
+            listing.set()
+            await back.wait()
+        request.transport.abort()
+        return web.Response()
+
+    async with reach_for(source(http), defaults={"retries": 0}) as reach:
+        http.intercept = drop_until_back
+        assert not (await everything(reach).call("up.look", {})).ok
+        await listing.wait()
+        asyncio.get_running_loop().call_later(0.1, back.set)
+        assert (await everything(reach).call("up.look", {})).ok

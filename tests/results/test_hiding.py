@@ -154,6 +154,7 @@ def test_fields_are_found_anywhere_in_a_very_long_string():
         ("item,phone_case\n1,red\n", None),
         ("sku,kind\n1,phone\n2,laptop\n", None),
         ("Users,,\nline1,phone,a\nx,138,y\n", "Users,,\nline1,phone,a\nx,[hidden],y\n"),
+        ("a,b,phone\n1\n2\n3\n4,5,138\n", "a,b,phone\n1\n2\n3\n4,5,[hidden]\n"),
         ("laptop\nphone\ntablet\n", None),
     ],
 )

@@ -51,7 +51,7 @@ class UnusableSchema(ReachError):
 
 class Schema:
     def __init__(self, parameters: JsonObject, *, checks_dates: bool = True) -> None:
-        self._options = _OPTIONS | {"validate_formats": checks_dates}
+        self._options: dict[str, Any] = _OPTIONS | {"validate_formats": checks_dates}
         self.document, validator = _compile(parameters, self._options)
         self._validators = {"": validator}
 

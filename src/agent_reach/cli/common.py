@@ -107,7 +107,7 @@ def moment(at: float) -> str:
 
 
 def print_result(result: "Result", as_json: bool, *, expected: str | None = None) -> None:
-    """Exits 1 for an error other than `expected`, and 3 for an unknown outcome, which a script must not retry."""
+    """Exits 1 for an error other than `expected`, and 3 for an unknown outcome, which must not be retried."""
     if as_json:
         print_json(result)
     else:

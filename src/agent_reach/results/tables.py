@@ -44,9 +44,9 @@ def _columns(text: str, start: int, end: int, mentions: Mentions) -> tuple[str, 
             columns = {index: removes for index, removes in enumerate(rules) if removes is not None}
             if columns and not _is_data(text, start, line, separator):
                 below = io.StringIO(text[end : end + _LONGEST_HEADER_CHARS], newline="")
-                # A sentence with commas has no row to match it.
+                # A sentence has spaces after its commas, and no row to match it.
                 rows = islice(filter(None, csv.reader(below, delimiter=separator)), 3)
-                if any(len(row) >= len(header) for row in rows):
+                if f"{separator} " not in line or any(len(row) >= len(header) for row in rows):
                     return separator, columns
     return "", {}
 

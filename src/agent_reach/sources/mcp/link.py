@@ -47,6 +47,7 @@ class Link:
     async def ready(self) -> "Connection":
         """A connection whose `tools` were listed after every change notice so far. Sends no call."""
         wanted = self._notices
+        joined = self._refreshing is not None and not self._refreshing.done()
         for _ in range(_ROUNDS):
             if self._connection and self._connection.alive and self._notices_listed >= wanted:
                 return self._connection
@@ -54,6 +55,9 @@ class Link:
                 raise Fault(FaultKind.UNREACHABLE, "the source has been closed", sent=False)
             await self._refresh()
             if isinstance(failure := self.failure, Fault):
+                if joined and failure.kind is FaultKind.UNREACHABLE and self._dialler.remote:
+                    joined = False  # The server may have come back since that attempt began.
+                    continue
                 raise Fault(failure.kind, failure.detail, sent=False, retry_after_s=failure.retry_after_s)
             if failure:
                 raise Denied(*failure.args)
