@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Select, Table, func, select
+from sqlalchemy import Connection, Select, Table, func, select
 
 from agent_reach.console.viewer import Viewer
 from agent_reach.model.capability import HUMAN_HANDOFF
@@ -31,9 +31,11 @@ async def backlog(viewer: Viewer) -> int:
         _by_capability(writes).where(*unknown),
         _by_capability(handoffs).where(h.tenant == caller.tenant, h.closed_by.is_(None)),
     )
-    asked, *others = await runtime.database.read(
-        lambda connection: [dict(connection.execute(each).all()) for each in queries]
-    )
+
+    def count(connection: Connection) -> list[dict[Any, int]]:
+        return [{row[0]: row[1] for row in connection.execute(each)} for each in queries]
+
+    asked, *others = await runtime.database.read(count)
     samples = await decisions.store.where(a.id.in_(asked)) if asked else []
     return sum(asked[each.id] for each in samples if decisions.may_approve(caller, each)) + sum(
         size
@@ -43,5 +45,5 @@ async def backlog(viewer: Viewer) -> int:
     )
 
 
-def _by_capability(table: Table) -> Select[Any]:
+def _by_capability(table: Table) -> Select[Any, int]:
     return select(table.c.capability, func.count()).group_by(table.c.capability)
