@@ -25,7 +25,7 @@ def shared():
 
 @pytest.fixture
 async def make_reach(tmp_path):
-    """`await make_reach(**config)` is an entered `Reach` with its state in `tmp_path` and no embedding model."""
+    """`await make_reach(**config)` is an entered `Reach`, with its state in `tmp_path` and no model."""
     from agent_reach import Reach
 
     async with AsyncExitStack() as stack:

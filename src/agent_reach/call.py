@@ -66,7 +66,11 @@ class Outcome:
     @classmethod
     def restored(cls, stored: JsonObject) -> "Outcome":
         error = stored.get("error")
-        return cls(**stored | {"status": Status(stored["status"]), "error": error and ErrorCode(error)})
+        fields: JsonObject = stored | {
+            "status": Status(stored["status"]),
+            "error": error and ErrorCode(error),
+        }
+        return cls(**fields)
 
 
 NOTHING_RECALLED = Outcome(Status.FAILED)

@@ -35,7 +35,7 @@ class Together:
         try:
             from agent_reach.stores.redis import copies, counters, endpoints, leases, link
         except ImportError as error:
-            raise ReachError('Redis needs an extra. In the clone, run: pip install ".[cluster]"') from error
+            raise ReachError('Redis needs: pip install "agent-reach-gateway[cluster]"') from error
         self._clock = clock
         self._link = link.Link(url, clock)
         self.counters: Counters = counters.RedisCounters(self._link, clock)

@@ -266,3 +266,21 @@ async def test_an_approval_whose_approver_died_is_run_by_another_process(reach, 
 
     await until(done)
     assert len(backend.calls) == 1
+
+
+@pytest.mark.parametrize("manifests", [[], [{"name": "refund", "requires_confirmation": True}]])
+async def test_a_process_without_the_handler_leaves_the_call_to_one_that_has_it(
+    reach, customer, make_reach, clock, manifests
+):
+    backend = add_write(reach, "refund", requires_confirmation=True)
+    pending = await refund(customer, 5)
+    command = await make_reach(roles=ROLES, clock=clock)
+    command.register(manifests)
+    assert (await command.session("s1", "t1", "supervisor").approve(pending.id)).status == "running"
+
+    async def done():
+        await clock.advance(0.1)
+        return (await customer.result(pending.id)).status != "running"
+
+    await until(done)
+    assert ((await customer.result(pending.id)).status, len(backend.calls)) == ("success", 1)

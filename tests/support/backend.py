@@ -18,7 +18,7 @@ def lost():
 
 
 class Backend:
-    """Plays `script`, one step to a call, and then `then`. A step is a value, an exception's factory or HANG."""
+    """Plays `script`, a step to a call, and then `then`. A step is a value, an error's factory or HANG."""
 
     def __init__(self, *script, then=None):
         self.script = list(script)

@@ -30,7 +30,7 @@ def list_(
     as_json: common.JsonOption = False,
 ) -> None:
     """List what this user may approve."""
-    pending = common.run(config, lambda reach: common.local_session(reach, user, tenant, role).approvals())
+    pending = common.look(config, lambda reach: common.local_session(reach, user, tenant, role).approvals())
     shown = [_fields(approval) for approval in pending]
     if as_json:
         common.print_json(shown)
@@ -54,7 +54,7 @@ def show(
     async def work(reach: "Reach") -> "Approval | None":
         return await reach.runtime.inbox.approval(common.local_session(reach, user, tenant, role).caller, id)
 
-    if (approval := common.run(config, work)) is None:
+    if (approval := common.look(config, work)) is None:
         typer.echo("This user has no approval with that id. Check --user, --role and --tenant.", err=True)
         raise typer.Exit(1)
     fields = _fields(approval)

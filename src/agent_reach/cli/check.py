@@ -54,7 +54,7 @@ def _checkup(config: common.ConfigOption) -> "Checkup":
 
     logging.getLogger("agent_reach.reach").setLevel(logging.ERROR)  # The report says all that start-up would.
     try:
-        return common.run(config, work)
+        return common.look(config, work)
     except ConfigError as error:
         return Checkup(errors=list(error.problems))
 

@@ -50,6 +50,16 @@ def run(config: Path, work: Callable[["Reach"], Awaitable[T]]) -> T:
     return asyncio.run(opened())
 
 
+def look(config: Path, work: Callable[["Reach"], Awaitable[T]]) -> T:
+    """The same for a command that calls nothing. It takes up no other process's approved calls or jobs."""
+
+    async def without_chores(reach: "Reach") -> T:
+        await reach.runtime.background.aclose()
+        return await work(reach)
+
+    return run(config, without_chores)
+
+
 def local_session(
     reach: "Reach", user: str | None, tenant: str | None, role: str | None, **options: Any
 ) -> "Session":

@@ -53,7 +53,7 @@ def eval_(
         )
         return report(scored, reach.config.routing.threshold, reach.config.routing.tie, before or None)
 
-    found = common.run(config, work)
+    found = common.look(config, work)
     common.print_json(found) if as_json else _print(found)
     if save:
         try:
@@ -70,8 +70,8 @@ def _print(found: dict[str, Any]) -> None:
     typer.secho(f"{found['cases']} cases, accuracy {percent(found['accuracy'])}", bold=True)
     typer.echo(f"In scope: top-1 {percent(found['top_1'])}, recall@5 {percent(found['recall_at_5'])}")
     typer.echo(
-        f"At threshold {found['threshold']:g}: {percent(found['served'])} served, {percent(found['wrong'])} wrong, "
-        f"{percent(found['handed_off'])} asked about or handed off"
+        f"At threshold {found['threshold']:g}: {percent(found['served'])} served, "
+        f"{percent(found['wrong'])} wrong, {percent(found['handed_off'])} asked about or handed off"
     )
     if found["confused"]:
         typer.echo()

@@ -46,7 +46,7 @@ def draft(
             )
         return drafted
 
-    _print(common.run(config, work), as_json)
+    _print(common.look(config, work), as_json)
 
 
 @app.command("list")
@@ -58,7 +58,7 @@ def list_(
 ) -> None:
     """List those that were learned, drafted or accepted."""
     _print(
-        common.run(config, lambda reach: reach.runtime.examples.all(_tenant(reach, tenant), capability)),
+        common.look(config, lambda reach: reach.runtime.examples.all(_tenant(reach, tenant), capability)),
         as_json,
     )
 
@@ -81,7 +81,7 @@ def accept(
         ]
         return await examples.accept(owner, {*(ids or ()), *drafted})
 
-    _counted("Accepted", common.run(config, work))
+    _counted("Accepted", common.look(config, work))
 
 
 @app.command()
@@ -95,7 +95,7 @@ def erase(
     chosen = set(ids or ())
     _counted(
         "Erased",
-        common.run(
+        common.look(
             config, lambda reach: reach.runtime.examples.erase(_tenant(reach, tenant), ids=chosen, user=user)
         ),
     )

@@ -48,7 +48,7 @@ def find(
             explain=True,
         )
 
-    tools, ranking = common.run(config, work)
+    tools, ranking = common.look(config, work)
     matches = [match for match in ranking.matches if match.name in tools.names]
     if tools.warning:
         typer.echo(tools.warning, err=True)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent_reach.cli import common
-from agent_reach.cli.looking import without_chores
 
 if TYPE_CHECKING:
     from agent_reach.reach import Reach
@@ -65,13 +64,11 @@ def publish(
         raise ReachError(f"There is no revision {show}. `reach publish --history` lists them.")
 
     if history:
-        _print_history(without_chores(config, lambda reach: reach.runtime.publisher.revisions()), as_json)
+        _print_history(common.look(config, lambda reach: reach.runtime.publisher.revisions()), as_json)
     elif dry_run:
-        _print_changes(
-            without_chores(config, lambda reach: reach.runtime.publisher.check(documents)), as_json
-        )
+        _print_changes(common.look(config, lambda reach: reach.runtime.publisher.check(documents)), as_json)
     else:
-        _print_revision(without_chores(config, revise), as_json)
+        _print_revision(common.look(config, revise), as_json)
 
 
 def _read(paths: list[Path]) -> "list[Document]":

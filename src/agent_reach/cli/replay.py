@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agent_reach.cli import common, filters
-from agent_reach.cli.looking import without_chores
 
 if TYPE_CHECKING:
     from agent_reach.reach import Reach
@@ -61,7 +60,7 @@ def replay(
             )
         return done
 
-    done = without_chores(config, work)
+    done = common.look(config, work)
     differing = [each for each in done if each.changed or each.reproduced is False]
     if as_json:
         common.print_json(done)

@@ -46,7 +46,7 @@ def serve(
         except ModuleNotFoundError as error:
             from agent_reach.model.errors import ReachError
 
-            advice = 'In the clone, run: pip install ".[gateway]"'
+            advice = 'Run: pip install "agent-reach-gateway[gateway]"'
             raise ReachError(f"Serving over HTTP needs {error.name}. {advice}") from None
         serving.serve(reach, config, host, port, workers, _announce)
 

@@ -43,7 +43,7 @@ def tune(
             "cases": len(scored),
         }
 
-    found = common.run(config, work)
+    found = common.look(config, work)
     if as_json:
         common.print_json(found)
         return

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent_reach.cli import common, filters
-from agent_reach.cli.looking import without_chores
 from agent_reach.model.causes import Cause
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ def why(
         else:
             await _explain(reach, query, spoken, as_json)
 
-    without_chores(config, work)
+    common.look(config, work)
 
 
 async def _explain(reach: "Reach", query: "Query", language: "Language", as_json: bool) -> None:

@@ -29,7 +29,7 @@ def list_(config: common.ConfigOption = common.DEFAULT_CONFIG, as_json: common.J
             for write in await runtime.settlement.store.unknown()
         ]
 
-    unknown = common.run(config, work)
+    unknown = common.look(config, work)
     if as_json:
         common.print_json(unknown)
     elif unknown:
@@ -59,7 +59,7 @@ def settle(
         await reach.runtime.ledger.tick()
         return await reach.runtime.inbox.settle(scope, id, happened=happened, operator=True)
 
-    result = common.run(config, work)
+    result = common.look(config, work)
     if result.error == "auth_denied":
         typer.echo("No write has that id. `reach writes list` shows those to settle.", err=True)
         raise typer.Exit(1)

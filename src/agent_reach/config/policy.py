@@ -26,7 +26,7 @@ class Role(Hiding):
     permissions: Many[str] = ()
     """Patterns for `@requires_permission`."""
     approve: Many[str] = ()
-    """Capabilities whose calls it may approve where the rule names no role, and whose outcomes it may settle."""
+    """Capabilities that it may approve where the rule names no role, and whose outcomes it may settle."""
 
 
 class Tenant(Frozen):

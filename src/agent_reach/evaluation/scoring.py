@@ -118,7 +118,7 @@ def at_threshold(scored: list[Scored], threshold: float, tie: float) -> JsonObje
 
 
 def tuning(scored: list[Scored], tie: float, wrong_costs: float) -> JsonObject:
-    """The cheapest threshold, where a wrong answer costs `wrong_costs` handoffs. Of equals, the middle one."""
+    """The cheapest threshold, if a wrong answer costs `wrong_costs` handoffs. Of equals, the middle one."""
     curve = [at_threshold(scored, threshold, tie) for threshold in _THRESHOLDS]
     costs = [round(point["wrong"] * wrong_costs + point["handed_off"], 9) for point in curve]
     cheapest = [point for point, cost in zip(curve, costs, strict=True) if cost == min(costs)]

@@ -32,6 +32,13 @@ class Catalogue:
         routes = {intent: route.model_dump(mode="json") for intent, route in self.routes.items()}
         return digest([capabilities, routes])[:16]
 
+    def can_run(self, name: str) -> bool:
+        """Whether it is here, with something to carry it out."""
+        each = self.capabilities.get(name)
+        return each is not None and bool(
+            name in self.handlers or each.executor or each.endpoint or each.source
+        )
+
     def derived(self, build: Callable[["Catalogue"], T]) -> T:
         """`build(self)`, worked out once for this revision. Pass a function or a method, not a lambda."""
         try:

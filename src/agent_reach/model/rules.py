@@ -72,7 +72,7 @@ class Confirmation(Frozen):
     """When a person must approve a call, and who may."""
 
     by: Many[str] = ()
-    """Roles, or `requester` for the user's own confirmation. By default `supervisor`, or a role with `approve`."""
+    """Roles, or `requester` for the user themselves. By default `supervisor`, or a role with `approve`."""
     when: Expression | None = None
     total: Total | None = None
     """With `when`, either is enough. With neither, every call needs approval."""

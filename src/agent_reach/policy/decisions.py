@@ -60,8 +60,10 @@ class Decisions:
 
     async def approve(self, approval: Approval, by: str) -> Outcome | None:
         """The outcome of running it. None when someone else decided first."""
-        due_at = self._clock.now() + ALIVE_S
-        won = await self._decide(approval, ApprovalState.RUNNING, by, due_at=due_at)
+        now, ours = self._clock.now(), self._is_ours(approval)
+        won = await self._decide(approval, ApprovalState.RUNNING, by, due_at=now + ALIVE_S * ours)
+        if won and not ours:
+            return outcome_of(won, won.scope["language"], now)
         running = self._start(won) if won else self._running.get(approval.id)
         outcome = await asyncio.shield(running) if running else None
         return outcome if won else None
@@ -79,13 +81,19 @@ class Decisions:
             if approval.state is ApprovalState.PENDING:
                 if expired := await self.store.move(approval, state=ApprovalState.EXPIRED):
                     await self._closed(expired)
-            elif approval.id not in self._running and (
-                won := await self.store.move(approval, due_at=now + ALIVE_S)
+            elif (
+                approval.id not in self._running
+                and self._is_ours(approval)
+                and (won := await self.store.move(approval, due_at=now + ALIVE_S))
             ):
                 self._start(won)
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._running.values(), return_exceptions=True)
+
+    def _is_ours(self, approval: Approval) -> bool:
+        """A command has no function that a program registers, so it leaves that call to the program."""
+        return self._catalogue().can_run(approval.capability) or self._clock.now() >= approval.expires_at
 
     async def _decide(
         self, approval: Approval, state: ApprovalState, by: str, **more: object

@@ -36,6 +36,7 @@ class Recorder:
         self._waiting: list[Trace] = []
         self._held: list[Trace] = []
         """Those that the database did not take."""
+        self._failing = False
         self._timer: asyncio.TimerHandle | None = None
         self._saving: set[asyncio.Future[None]] = set()
 
@@ -125,9 +126,11 @@ class Recorder:
 
     def _saved(self, saving: asyncio.Future[None], batch: list[Trace]) -> None:
         self._saving.discard(saving)
-        if saving.cancelled() or not (error := saving.exception()):
+        error = None if saving.cancelled() else saving.exception()
+        was_failing, self._failing = self._failing, error is not None
+        if error is None:
             return
-        if not self._held:
+        if not was_failing:
             logger.warning("Traces are held in memory until the database takes them. %s", error)
         self._held += batch
         if (excess := len(self._held) - _MOST_HELD) > 0:

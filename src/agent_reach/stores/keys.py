@@ -43,7 +43,8 @@ class Key:
     def of(cls, row: Row[Any]) -> "Key":
         fields = row._asdict()
         del fields["digest"]
-        return cls(**fields | {"rights": msgspec.json.decode(row.rights, type=Rights)})
+        fields["rights"] = msgspec.json.decode(row.rights, type=Rights)
+        return cls(**fields)
 
     def state(self, now: float) -> str:
         if self.revoked_at is not None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Row, cast, func, select, union_all
+from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select, union_all
 
 from agent_reach.stores.database import Database
 from agent_reach.stores.tables.tallies import tallies
@@ -80,7 +80,7 @@ class TallyStore:
         await self._database.write(lambda c: c.execute(deletion).rowcount, lock=tallies.name)
 
 
-def _summed(row: Row[Any]) -> Summed:
+def _summed(row: Sequence[Any]) -> Summed:
     return Summed(row[0], row[1], row[2], row[3], row[4], row[5:])
 
 
