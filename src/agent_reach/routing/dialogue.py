@@ -20,6 +20,7 @@ from agent_reach.routing.evaluator import WORTH_ASKING
 from agent_reach.routing.fields import fields_of
 from agent_reach.routing.mentions import strays
 from agent_reach.routing.paths import Paths
+from agent_reach.routing.twins import tell_apart
 
 if TYPE_CHECKING:
     from agent_reach.runtime import Runtime
@@ -89,7 +90,12 @@ class Dialogue:
     async def _ranked(self, scope: Scope, text: str, catalogue: Catalogue, paths: Paths) -> dict[str, float]:
         offers, without = self._runtime.offers, paths.no_intents()
         ranking = await offers.rank(catalogue, scope, text, _INTENTS, by_intent=True, without=without)
-        return {match.name: match.probability for match in ranking.matches}
+        matches = {match.name: match.probability for match in ranking.matches}
+        best = list(matches)[:2]
+        readings = [[catalogue.capabilities[name] for name in paths.primary(intent)] for intent in best]
+        if len(best) == 2 and not tell_apart(readable(text), *readings):
+            matches |= dict.fromkeys(best, sum(matches[intent] for intent in best) / 2)
+        return matches
 
     async def ask(self, scope: Scope, pending: Pending) -> None:
         ttl_s = self._runtime.config.routing.question_ttl_ms / 1000
