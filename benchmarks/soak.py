@@ -28,12 +28,14 @@ ALLOWED_GROWTH = {"memory_mb": 5, "files": CALLERS, "tasks": 2}
 """Pooled connections and background chores come and go, by up to this much."""
 ORDER = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
 COUNTING = """
-import asyncio, signal
+import asyncio, signal, sys
 from agent_reach.cli import main
-signal.signal(signal.SIGUSR1, lambda *_: print(f"tasks={len(asyncio.all_tasks())}", flush=True))
+def tell(*_):
+    print(f"held={len(asyncio.all_tasks())},{sys.getallocatedblocks()}", flush=True)
+signal.signal(signal.SIGUSR1, tell)
 main()
 """
-"""The `reach` command, made to say how many tasks it has."""
+"""The `reach` command, made to say how many tasks it has, and how many of Python's blocks of memory."""
 
 
 def configuration(backend):
@@ -119,7 +121,7 @@ async def soak(calls, folder):
                             "calls": done,
                             "memory_mb": round(gateway.memory_info().rss / 1e6, 1),
                             "files": gateway.num_fds(),
-                            "tasks": await count_tasks(served),
+                            **await count_held(served),
                             "cpu_us_per_call": round(
                                 (sum(gateway.cpu_times()[:2]) - cpu_before) / step * 1e6
                             ),
@@ -129,12 +131,12 @@ async def soak(calls, folder):
     return samples, +wrong
 
 
-async def count_tasks(served):
-    heard = served.log.read_text(encoding="utf-8").count("tasks=")
+async def count_held(served):
+    heard = served.log.read_text(encoding="utf-8").count("held=")
     served.process.send_signal(signal.SIGUSR1)
-    while len(counts := re.findall(r"tasks=(\d+)\n", served.log.read_text(encoding="utf-8"))) == heard:
+    while len(counts := re.findall(r"held=(\d+),(\d+)\n", served.log.read_text(encoding="utf-8"))) == heard:
         await asyncio.sleep(0.05)
-    return int(counts[-1])
+    return dict(zip(("tasks", "blocks"), map(int, counts[-1]), strict=True))
 
 
 def main():
