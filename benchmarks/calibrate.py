@@ -19,7 +19,7 @@ from scipy.special import expit, log_softmax
 
 from agent_reach.config.root import Config
 from agent_reach.selection import scoring
-from agent_reach.selection.evidence import SHORTLIST, SIGNALS, Evidence, gather
+from agent_reach.selection.evidence import SHORTLIST, Evidence, gather
 from agent_reach.selection.index import Index
 from agent_reach.selection.indexer import Indexer
 from agent_reach.selection.scoring import TERMS, Coefficients, choice_terms, presence_terms
@@ -178,7 +178,7 @@ def _fit_presence(found: Sequence[Trial], choice: np.ndarray) -> np.ndarray:
         misfit = weight @ np.logaddexp(0, np.where(present, -odds, odds))
         return misfit + 2e-5 * weights @ weights, (weight * (expit(odds) - present)) @ terms + 4e-5 * weights
 
-    bounds = [(0, 0 if name == "length" else None) for name in SIGNALS] * 2
+    bounds = [(0, 0 if name == "length" else None) for name in scoring.PRESENCE_SIGNALS] * 2
     return _minimise(loss, bounds + [(None, None)] * (terms.shape[1] - len(bounds)))
 
 

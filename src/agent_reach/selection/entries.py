@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from agent_reach.selection import values
 from agent_reach.selection.arrays import TINY, Array, unit
 from agent_reach.selection.profiles import Profile, example_text
 from agent_reach.selection.spaces import WORDING, Space
@@ -31,7 +33,7 @@ class Vectors:
     """How many of them the model can read, from 0 to 1."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     profile: Profile
     texts: list[str]
@@ -43,6 +45,11 @@ class Entry:
     text_pieces: Array
     """The distinct pieces of the gist, then those of each example."""
     text_sizes: list[int]
+
+    @cached_property
+    def takes(self) -> values.Takes:
+        """Worked out when the candidate is first shortlisted, to keep a large catalogue's start short."""
+        return values.takes(self.profile.parameters)
 
 
 def make_entries(

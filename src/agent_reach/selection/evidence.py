@@ -10,12 +10,13 @@ from agent_reach.selection.arrays import TINY, Array, largest, offsets, unit
 from agent_reach.selection.entries import CARD, EXAMPLES, GIST, Entry, Vectors
 from agent_reach.selection.index import WORDING_WIDTH, Index, Layout, Request, say
 from agent_reach.selection.spaces import TOPIC, WORDING
+from agent_reach.selection.values import VALUES, fitness
 
 SHORTLIST = 40
 
 MEANING = ("card", "gist", "topic", "nearest_topic", "wording", "nearest_wording", "looseness")
 WORDS = ("bm25", "plain_bm25", "coverage", "gist_words", "common_words", "nearest_words")
-SIGNALS = (*MEANING, *WORDS, "vote", "length")
+SIGNALS = (*MEANING, *WORDS, "vote", "length", *VALUES)
 """The columns of `Evidence.signals`. More of any but `length` speaks for the candidate."""
 
 _VOTERS = 160
@@ -38,6 +39,8 @@ class Evidence:
     """The best of the others, roughly in order."""
     candidates: int
     """How many the caller may use."""
+    hollow: Array
+    """For each, whether the request has telling words and shares none of them with it."""
 
 
 def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> Evidence:
@@ -53,7 +56,8 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
     asked = np.sqrt(request.weights / (request.mass + TINY))
     by_words = texts @ asked
     together = _summing(starts) @ texts
-    coverage = (index.words[chosen] > 0) @ request.weights / (request.mass + TINY)
+    held = index.words[chosen] > 0
+    coverage = held @ request.weights / (request.mass + TINY)
     common = together @ asked / (np.sqrt(together.power(2).sum(axis=1)) + TINY)
     words = [
         bm25[chosen],
@@ -73,15 +77,24 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         weights = _influence(texts[voters], by_words[voters], [(w[voters], q) for w, q in wordings])
         vote = np.bincount(owners, weights, minlength=len(entries))
     length = np.log1p([len(entry.pieces) for entry in entries]) / 5
+    values = [fitness(request.says, entry.takes) for entry in entries]
     return Evidence(
         request,
         entries,
-        np.column_stack([meaning, *words, vote, length]),
+        np.column_stack([meaning, *words, vote, length, values]),
         sizes + GIST - EXAMPLES,
         np.split(closeness, starts[1:-1]),
         [index.entries[place] for place in order[SHORTLIST:]],
         len(permitted),
+        _hollow(held, request),
     )
+
+
+def _hollow(held: sparse.csr_array, request: Request) -> Array:
+    if request.telling is None:
+        return np.zeros(held.shape[0], dtype=bool)
+    hollow: Array = held[:, request.telling].sum(axis=1) == 0
+    return hollow
 
 
 def _summing(starts: Array) -> sparse.csr_array:
@@ -124,8 +137,8 @@ def _meaning(
         ]
         shares = np.array([each.share for each in vectors], dtype=np.float32)
         defined = np.array(cards.any(axis=1), dtype=np.float32)
-        says = [say(space, TOPIC, defined), say(space, TOPIC, shares), say(space, WORDING, shares)]
-        signals += np.repeat(says, [2, 2, 3], axis=0).T * (np.column_stack(columns) - signals)
+        views = [say(space, TOPIC, defined), say(space, TOPIC, shares), say(space, WORDING, shares)]
+        signals += np.repeat(views, [2, 2, 3], axis=0).T * (np.column_stack(columns) - signals)
         likeness += say(space, WORDING, (wording != 0).astype(np.float32)) * (wording - likeness)
         wordings.append((rows[:, WORDING], asked[WORDING]))
     return signals, likeness, wordings

@@ -12,7 +12,16 @@ from agent_reach.selection.arrays import Array, offsets, unit
 from agent_reach.selection.entries import EXAMPLES, GIST, Entry, Vectors
 from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.spaces import TOPIC, WORDING, Space
-from agent_reach.selection.words import Vocabulary, is_chinese, pieces, tidy, weight, without_opening_verb
+from agent_reach.selection.values import Says, says
+from agent_reach.selection.words import (
+    Vocabulary,
+    is_chinese,
+    is_telling,
+    pieces,
+    tidy,
+    weight,
+    without_opening_verb,
+)
 
 WORDING_WIDTH = 384
 """Wider vectors are cut to this for whitening, whose cost is cubic."""
@@ -37,6 +46,9 @@ class Request:
     """For each piece of the vocabulary, what sharing it with the request is worth."""
     mass: float
     """The worth of all its pieces, those that no candidate has included."""
+    telling: Array | None
+    """Those of its telling pieces that the vocabulary has. None for a request of little words alone."""
+    says: Says
 
 
 class Layout:
@@ -91,17 +103,21 @@ class Index:
         said = _bounded(utterance)
         # An English word has many senses, so it is added only where the catalogue uses it.
         formal = [word for word in formal_words(said) if not word.isascii() or self._uses(word)]
-        text = " ".join([_IDENTIFIER.sub(" ", said).strip() or said, *formal])
+        plain = _IDENTIFIER.sub(" ", said).strip() or said
+        text = " ".join([plain, *formal])
         weights = np.zeros_like(self.worth)
         worths = []
-        for piece in dict.fromkeys(pieces(without_opening_verb(text))):
-            number = self._vocabulary.numbers.get(piece, len(weights))
+        asked = pieces(without_opening_verb(text))
+        numbers = {piece: self._vocabulary.numbers.get(piece, len(weights)) for piece in asked}
+        for piece, number in numbers.items():
             if number < len(weights):
                 weights[number] = self.worth[number]
             worths.append(weights[number] if number < len(weights) else weight(piece))
         mass = float(np.sum(worths, dtype=np.float32))
         vectors = tuple(space.request(text) for space in self.spaces)
-        return Request(said, is_chinese(text), vectors, weights, mass)
+        telling = np.array([number for piece, number in numbers.items() if is_telling(piece)], dtype=np.int32)
+        known = telling[telling < len(weights)] if len(telling) else None
+        return Request(said, is_chinese(text), vectors, weights, mass, known, says(plain))
 
     def _uses(self, word: str) -> bool:
         number = self._vocabulary.numbers.get(pieces(word)[0], len(self._holders))

@@ -4,7 +4,7 @@ Two linear models: a softmax says which candidate is meant if any is, and a logi
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +12,8 @@ import numpy as np
 
 from agent_reach.model.json import loads
 from agent_reach.selection.arrays import Array
-from agent_reach.selection.evidence import SIGNALS, Evidence
+from agent_reach.selection.evidence import SIGNALS, WORDS, Evidence
+from agent_reach.selection.values import VALUES
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 
@@ -25,6 +26,10 @@ _FLOORS = {"nearest_topic": 0.7, "nearest_words": 0.4}
 """These count a second time above a floor: saying nearly what an example says settles the matter."""
 TERMS = (*SIGNALS, *(f"capped_{n}" for n in _CAPS), *(f"high_{n}" for n in _FLOORS), "constant")
 
+PRESENCE_SIGNALS = SIGNALS[: -len(VALUES)]
+"""Values tell close candidates apart, and say nothing of whether any of them fits."""
+
+_BY_WORDS = np.isin(SIGNALS, WORDS)
 _CAPPED = [SIGNALS.index(name) for name in _CAPS]
 _FLOORED = [SIGNALS.index(name) for name in _FLOORS]
 _FEWEST_OFFERED = 5
@@ -45,7 +50,9 @@ class Coefficients:
     def probabilities(self, evidence: Evidence, scores: Array) -> Array:
         if not evidence.request.mass:
             return np.zeros_like(scores)
-        odds = presence_terms(evidence, scores) @ self.presence
+        # "Where is my cat" has the form of "where is my parcel", which is no sign that it fits.
+        signals = np.where(evidence.hollow[:, None] & _BY_WORDS, 0, evidence.signals)
+        odds = presence_terms(replace(evidence, signals=signals), scores) @ self.presence
         probabilities: Array = _softmax(scores) / (1 + np.exp(-odds))
         return probabilities
 
@@ -65,6 +72,9 @@ def choice_terms(evidence: Evidence) -> Array:
     floors = np.array(list(_FLOORS.values()))
     high = np.maximum(evidence.signals[:, _FLOORED] - floors, 0) / (1 - floors)
     terms = np.column_stack([evidence.signals, capped, high, np.ones(len(capped))])
+    if evidence.request.chinese:
+        # There is no Chinese data to fit the value signals on, and English weights did not carry over.
+        terms[:, len(PRESENCE_SIGNALS) : len(SIGNALS)] = 0
     blocks: Array = _situations(evidence)[:, :, None] * terms[:, None, :]
     return blocks.reshape(len(terms), -1)
 
@@ -81,7 +91,7 @@ def _situations(evidence: Evidence) -> Array:
 
 def presence_terms(evidence: Evidence, scores: Array) -> Array:
     shares = _softmax(scores)
-    signals = shares @ evidence.signals
+    signals = shares @ evidence.signals[:, : len(PRESENCE_SIGNALS)]
     cold = shares @ (1 / (1 + evidence.examples))
     size = np.log(evidence.candidates)
     overall = [

@@ -96,6 +96,10 @@ def weight(piece: str) -> float:
     return kind / (1 + 0.5 * _COMMON.get(piece, 0))
 
 
+def is_telling(piece: str) -> bool:
+    return piece[0] != _FRAGMENT and not _is_little(piece)
+
+
 def _is_little(piece: str) -> bool:
     return piece[0] == _LITTLE or _LITTLE_CHARACTERS.issuperset(piece)
 

@@ -1,0 +1,52 @@
+import pytest
+
+from agent_reach.config.root import Config
+from agent_reach.model.capability import Capability
+from agent_reach.model.catalogue import Catalogue
+from agent_reach.selection.selector import Selector
+from agent_reach.selection.values import fitness, says, takes
+from tests.support.ranking import THRESHOLD, best, catalogue_of, need_model
+
+
+@pytest.fixture(params=["lexical", None], ids=["lexical", "default"])
+async def selector(request):
+    if request.param is None:
+        need_model()
+    selector = Selector(Config(embedder=request.param))
+    yield selector
+    await selector.aclose()
+
+
+@pytest.mark.parametrize(
+    ("field", "utterance"),
+    [
+        ({"type": "string", "format": "date"}, "sales report for 2026-12-01"),
+        ({"type": "string", "format": "date"}, "sales report 12月1日"),
+        ({"anyOf": [{"type": "integer"}, {"type": "null"}]}, "sales report, the best 20"),
+    ],
+)
+async def test_a_value_chooses_the_tool_that_can_take_it(selector, field, utterance):
+    fields = {"a": {"type": "string"}, "b": field}
+    tools = {
+        name: Capability(name=name, description="Sales report.", parameters={"properties": {"x": each}})
+        for name, each in fields.items()
+    }
+    assert (await best(selector, Catalogue(tools), utterance)).name == "b"
+
+
+def test_a_value_that_is_left_out_does_not_count_against_a_tool():
+    needy = {"properties": {"count": {"type": "integer"}, "day": {"format": "date"}}, "required": ["count"]}
+    said = says("where is my parcel")
+    assert fitness(said, takes(needy)) == fitness(said, takes({}))
+
+
+def test_a_number_fits_an_identifier_that_is_typed_as_text():
+    as_text, as_number = ({"properties": {"orderNo": {"type": kind}}} for kind in ("string", "integer"))
+    said = says("order 5512")
+    assert fitness(said, takes(as_text)) == fitness(said, takes(as_number)) > fitness(said, takes({}))
+
+
+async def test_the_form_of_an_example_alone_stays_below_the_threshold(selector):
+    shop = catalogue_of({"track": ("", "where is my parcel"), "refund": ("", "I want my money back")})
+    assert (await best(selector, shop, "where is my cat")).probability < THRESHOLD
+    assert (await best(selector, shop, "where is the parcel")).probability > THRESHOLD
