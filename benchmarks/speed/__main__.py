@@ -16,10 +16,10 @@ COMPARISONS = [
     (f"MCP {NEW} to HTTP", f"MCP {NEW}", f"FastMCP from_openapi {NEW}", 0.4),
     (f"MCP {OLD} to HTTP", f"MCP {OLD}", f"FastMCP from_openapi {OLD}", 0.6),
     ("POST /v1/call to HTTP", "POST /v1/call", f"FastMCP from_openapi {NEW}", 0.2),
-    ("MCP to MCP", "MCP relay", "FastMCP proxy", 0.6),
+    (f"MCP {NEW} to MCP", f"MCP relay {NEW}", "FastMCP proxy", 0.6),
     (f"MCP {OLD} to HTTP", f"MCP {OLD}", "ContextForge to HTTP", 0.05),
     ("POST /v1/call to HTTP", "POST /v1/call", "ContextForge to HTTP", 0.05),
-    ("MCP to MCP", "MCP relay", "ContextForge to MCP", 0.05),
+    (f"MCP {OLD} to MCP", f"MCP relay {OLD}", "ContextForge to MCP", 0.05),
     ("select, 1,096 tools", "select", "Ratel select", 0.25),
     ("First indexing", "index", "Ratel index", 0.25),
 ]
@@ -44,9 +44,10 @@ def gateway(rounds, *, with_contextforge=False):
                 yield f"MCP {protocol}", ours.measure(protocol, "order", 3200)
                 yield f"FastMCP from_openapi {protocol}", openapi.measure(protocol, "order", 1600)
             yield "POST /v1/call", ours.measure(HTTP, "order", 6400)
-            yield "MCP relay", relay.measure(NEW, "orders__order", 1600)
+            yield f"MCP relay {NEW}", relay.measure(NEW, "orders__order", 1600)
             yield "FastMCP proxy", proxy.measure(NEW, "order", 1600)
             if forge:
+                yield f"MCP relay {OLD}", relay.measure(OLD, "orders__order", 1600)
                 yield "ContextForge to HTTP", forge.measure(OLD, "order", 160)
                 yield "ContextForge to MCP", forge.measure(OLD, "orders-order", 160)
 

@@ -93,6 +93,7 @@ async def large_catalogue(path):
             "p50 {p50_ms:.0f} ms, p99 {p99_ms:.0f} ms".format(**await drive(route, 300)),
         )
 
+        await next(sessions).select("The first selection loads the token counter.")
         started = time.perf_counter()
         reach.register(READ | {"name": "new", "description": "Feeds the office axolotl."}, order)
         assert (await next(sessions).select("feed the axolotl")).names[0] == "new"

@@ -52,7 +52,7 @@ def test_with_no_network_the_command_says_so_and_leaves_no_files(tmp_path):
             "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
             "HF_HUB_OFFLINE": "1",
             **dict.fromkeys(
-                ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME", "REACH_CACHE"), str(tmp_path / "cache")
+                ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME", "REACH_CACHE_DIR"), str(tmp_path / "cache")
             ),
         }
         command = [sys.executable, "-c", "from agent_reach.cli import main; main()", "demo", "--json"]
