@@ -115,7 +115,7 @@ _ENGLISH = {
     "inventory": "in stock, sold out, out of stock",
     "discount": "coupon, voucher, promo code, on sale",
     "opening hours": "open until, closing time, still open",
-    "shipment": "parcel, my package",
+    "shipment parcel": "parcel, my package",
     "shipping fee": "postage",
     "expedite": "hurry, speed up, too slow",
     "refund": "money back, pay me back, reimburse me",
