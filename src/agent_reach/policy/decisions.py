@@ -44,6 +44,7 @@ class Decisions:
         self._settlement = settlement
         self._catalogue = catalogue
         self._clock = clock
+        self._approving = asyncio.Lock()
         self._running: dict[str, asyncio.Task[Outcome]] = {}
 
     def supervises(self, caller: Caller, capability: str) -> bool:
@@ -60,11 +61,13 @@ class Decisions:
 
     async def approve(self, approval: Approval, by: str) -> Outcome | None:
         """The outcome of running it. None when someone else decided first."""
-        now, ours = self._clock.now(), self._is_ours(approval)
-        won = await self._decide(approval, ApprovalState.RUNNING, by, due_at=now + ALIVE_S * ours)
-        if won and not ours:
-            return outcome_of(won, won.scope["language"], now)
-        running = self._start(won) if won else self._running.get(approval.id)
+        # The row reads as running before its winner has started it, and a loser must find that run.
+        async with self._approving:
+            now, ours = self._clock.now(), self._is_ours(approval)
+            won = await self._decide(approval, ApprovalState.RUNNING, by, due_at=now + ALIVE_S * ours)
+            if won and not ours:
+                return outcome_of(won, won.scope["language"], now)
+            running = self._start(won) if won else self._running.get(approval.id)
         outcome = await asyncio.shield(running) if running else None
         return outcome if won else None
 
