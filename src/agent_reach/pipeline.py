@@ -76,8 +76,6 @@ class Pipeline:
         self._clock = clock
         self._steps: dict[str, tuple[Capability, Step]] = {}
         self.spans: Spans | None = None
-        self.listeners: list[Callable[[Call, Outcome, Result], None]] = []
-        """Each hears of every call that a model or the host program made."""
 
     async def call(self, scope: Scope, name: str, arguments: object, **fields: Any) -> Result:
         """Never raises for anything that a model or a backend can cause. `fields` are those of `Call`."""
@@ -96,9 +94,6 @@ class Pipeline:
             note_shown(call, result)
         finally:
             self._record(call, outcome, started)
-        if call.parent is None:
-            for listener in self.listeners:
-                listener(call, outcome, result)
         if call.capability.is_write or call.capability.confirmation:
             await self._flush(call)
         elif self._recorder.full:

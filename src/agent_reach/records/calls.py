@@ -15,7 +15,6 @@ from agent_reach.stores.traces import for_audit
 logger = logging.getLogger(__name__)
 
 _DEVELOPERS_FAULTS = frozenset({FaultKind.CRASH, FaultKind.STUMBLE, FaultKind.MISCONFIGURED})
-_IDENTITY = frozenset({"user_id", "tenant_id"})
 LONGEST_SENT = 32_000
 _KEPT_DATA_CHARS = 8_000
 
@@ -79,7 +78,7 @@ def _missing(call: Call) -> list[str]:
     if call.arguments or not isinstance(sent, dict) or (properties and not sent.keys() <= named):
         return []
     context = (*capability.required_context, *capability.optional_context)
-    supplied = {*capability.bind, *(call.scope.context.keys() & context), *(_IDENTITY.intersection(context))}
+    supplied = {*capability.bindings, *(call.scope.context.keys() & context)}
     supplied |= {name for name, each in properties.items() if isinstance(each, dict) and "default" in each}
     required = dict.fromkeys((*capability.parameters.get("required", ()), *capability.required_context))
     return [name for name in required if sent.get(name) is None and name not in supplied]
