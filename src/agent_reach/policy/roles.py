@@ -1,7 +1,7 @@
 """What a caller may use. Everything is denied unless a role or the session's `allow` grants it."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import get_args
 
 from agent_reach.config.policy import ByAction, Role
@@ -12,6 +12,7 @@ from agent_reach.model.capability import RESERVED_NAMES, Capability, RiskLevel
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.patterns import matcher
 from agent_reach.model.shaping import Hiding
+from agent_reach.policy.census import Census, Traits
 from agent_reach.results.hiding import Hider
 
 _RISKS = get_args(RiskLevel)
@@ -28,6 +29,7 @@ class Grant:
         self.hider = Hider(role)
         self.approves = matcher(role.approve)
         self._scene = scene
+        self._allow = allow
         self._allows = {write: _matcher(role.allow, write) for write in (False, True)}
         self._denies = {write: _matcher(role.deny, write) for write in (False, True)}
         self._within = None if allow is None else matcher(allow)
@@ -46,6 +48,9 @@ class Grant:
             return grounds.NOT_ALLOWED()
         if self._within and not self._within(name):
             return grounds.OUTSIDE_SESSION()
+        return self._objection_to_traits(capability)
+
+    def _objection_to_traits(self, capability: Capability | Traits) -> str | None:
         if capability.risk_level not in self._risks:
             return grounds.TOO_RISKY()
         credentials = self.role.credentials
@@ -65,9 +70,23 @@ class Grant:
         """The same object for as long as the catalogue is, so others can cache by it."""
         known = self._permitted
         if known is None or known[0] is not catalogue:
-            names = (name for name, each in catalogue.capabilities.items() if self.objection(each) is None)
-            known = self._permitted = (catalogue, frozenset(names))
+            known = self._permitted = (catalogue, self._without_objection(catalogue))
         return known[1]
+
+    def _without_objection(self, catalogue: Catalogue) -> frozenset[str]:
+        """Asking `objection` about each of 10,000 capabilities would hold up the event loop for 12 ms."""
+        census, role = catalogue.derived(Census), self.role
+        named = cache(census.named)
+        allowed = {write: named(tuple(patterns_of(role.allow, write))) for write in (False, True)}
+        denied = {write: named(tuple(patterns_of(role.deny, write))) for write in (False, True)}
+        parts = [
+            (names & allowed[traits.is_write]) - denied[traits.is_write]
+            for traits, names in census.by_traits.items()
+            if self._objection_to_traits(traits) is None
+        ]
+        if self._allow is not None:
+            parts = [names & named(self._allow) for names in parts]
+        return frozenset().union(*parts, catalogue.capabilities.keys() & RESERVED_NAMES)
 
     def has_permission(self, permission: str, catalogue: Catalogue) -> bool:
         """A permission is listed in `permissions`, or is matched like the name of a capability."""
