@@ -100,17 +100,17 @@ async def large_catalogue(path):
         show("One new capability, until it is selected", f"{statistics.median(waits):.2f} s")
 
         session = next(sessions)
-        show("A call's p99, alone", f"{await paced(calling(session)):.1f} ms")
+        show("A call's p99, alone", await paced(calling(session)))
         for what, work in (("selection", lambda _: session.select(next(queries))), ("routing", route)):
             running = asyncio.ensure_future(drive(work, 100_000))
-            show(f"While {what} runs without pause", f"{await paced(calling(session)):.1f} ms")
+            show(f"While {what} runs without pause", await paced(calling(session)))
             running.cancel()
         for n in range(1000):
             reach.register(
                 READ | {"name": f"more{n}", "description": f"{next(queries)} {uuid4().hex[:4]}"}, order
             )
         indexing = asyncio.ensure_future(session.select("anything"))
-        show("While 1,000 new capabilities are indexed", f"{await paced(calling(session)):.1f} ms")
+        show("While 1,000 new capabilities are indexed", await paced(calling(session)))
         assert not indexing.done()
         await indexing
 
@@ -127,12 +127,17 @@ async def until_selected(reach, session, animal):
 
 async def paced(call):
     """One call each 2 ms. Time that the loop was held up counts as the call's."""
+    waits = []
 
     async def later(n):
+        due = time.perf_counter() + 0.002
         await asyncio.sleep(0.002)
         await call(n)
+        waits.append((time.perf_counter() - due) * 1000)
 
-    return (await drive(later, 1000))["p99_ms"] - 2
+    await drive(later, 1000)
+    waits.sort()
+    return f"{waits[990]:.1f} ms, longest {waits[-1]:.0f} ms"
 
 
 async def features(root):

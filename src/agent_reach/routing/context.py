@@ -51,11 +51,6 @@ class Known:
     """A prerequisite was given values from this request, so what it found outranks earlier turns."""
     late: list[str] = field(default_factory=list)
 
-    @property
-    def has_background(self) -> bool:
-        """Whether anything but the request itself could supply a value."""
-        return any((self.scope.context, self.profile, self.memory, self.steps, self.earlier, self.fetched))
-
 
 class Providers:
     def __init__(self, config: Config, values: Values, history: History, clock: Clock) -> None:

@@ -1,6 +1,5 @@
 """What the user is asking for in this turn: a new request, or the answer to the last question."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +20,7 @@ from agent_reach.routing.fields import fields_of
 from agent_reach.routing.mentions import strays
 from agent_reach.routing.paths import Paths
 from agent_reach.routing.twins import tell_apart
+from agent_reach.selection.considerate import off_loop
 from agent_reach.selection.offers import Offers
 from agent_reach.stores.values import Values
 
@@ -82,7 +82,7 @@ class Dialogue:
         threshold = self._settings.threshold
         if max(matches.values(), default=1) >= threshold or not any(map(has_prerequisites, matches)):
             return matches
-        plainer = await asyncio.to_thread(undescribed, readable(text), self._providers.now())
+        plainer = await off_loop(undescribed, readable(text), self._providers.now())
         again = await self._ranked(scope, plainer, catalogue, paths) if plainer else {}
         best = next(iter(again), "")
         return again if has_prerequisites(best) and again[best] > max(matches.values()) else matches
@@ -132,7 +132,7 @@ class Dialogue:
         capability = catalogue.capabilities[pending.capabilities[0]]
         fields = list(fields_of(catalogue, capability.name))
         now = self._providers.now()
-        given, rest = await asyncio.to_thread(
+        given, rest = await off_loop(
             answers.typed_answers, fields, pending.options, text, now, is_write=capability.is_write
         )
         matches = await self.matches(scope, rest, catalogue, paths) if rest.strip() else {}

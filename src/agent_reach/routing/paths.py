@@ -63,7 +63,7 @@ def _stand_ins(catalogue: Catalogue) -> frozenset[str]:
     """A route's fallbacks, and a capability's fallback that is plainly its copy, would split its match."""
     routes, capabilities = catalogue.routes.values(), catalogue.capabilities
     found = {name for route in routes for name in route.fallback_paths}
-    for capability in capabilities.values():
+    for capability in (each for each in capabilities.values() if each.fallback):
         for other in (capabilities[name] for name in capability.fallback if name in capabilities):
             if other.name.startswith(capability.name) or other.description in ("", capability.description):
                 found.add(other.name)

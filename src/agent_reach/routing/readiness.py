@@ -1,7 +1,5 @@
 """Which of a request's candidates could run: their values, their health and their prerequisites."""
 
-import asyncio
-
 from agent_reach.call import Scope
 from agent_reach.model.catalogue import Catalogue, prerequisites
 from agent_reach.model.json import JsonObject
@@ -13,6 +11,7 @@ from agent_reach.routing.fields import fields_of
 from agent_reach.routing.filling import Filled, fill
 from agent_reach.routing.paths import Paths
 from agent_reach.routing.services import RoutingServices
+from agent_reach.selection.considerate import off_loop
 
 
 class Readiness:
@@ -30,7 +29,7 @@ class Readiness:
     async def verdict(self, trace: Trace, *, execute: bool) -> JsonObject:
         """The evaluator's, after any reads that supply values. `trace` gets what it was given."""
         names = self._involved()
-        fields = [each for name in names for each in fields_of(self._catalogue, name)]
+        fields = await off_loop(lambda: [each for name in names for each in fields_of(self._catalogue, name)])
         known = await self._services.providers.gather(self._scope, self._request.utterance, fields)
         known.settled = self._request.settled
         if known.late:
@@ -54,8 +53,7 @@ class Readiness:
             capabilities = self._catalogue.capabilities
             return {name: fill(capabilities[name], fields_of(self._catalogue, name), known) for name in names}
 
-        # Weighing a value that the request does not state may load the word segmenter.
-        self.filled = await asyncio.to_thread(work) if known.has_background else work()
+        self.filled = await off_loop(work)
 
     def _evaluate(self, trace: Trace) -> JsonObject:
         settings = self._services.settings

@@ -11,6 +11,7 @@ from agent_reach.formats.prose import Detail
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.phrases import Language, Phrase
+from agent_reach.selection.considerate import considerately
 from agent_reach.selection.tokens import count_tokens
 from agent_reach.selection.tool_list import ToolList
 
@@ -105,6 +106,7 @@ class _Basket:
             self.take(capability, Detail.SHORT, spare=spare)
 
 
+@considerately()
 def fit(
     catalogue: Catalogue,
     ranked: Sequence[str],

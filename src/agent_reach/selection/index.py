@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent_reach.selection.arrays import Array
+from agent_reach.selection.arrays import Array, offsets, run_sums
 from agent_reach.selection.entries import Entry
 from agent_reach.selection.layout import SMALL_CATALOGUE, Layout
 from agent_reach.selection.segments import Segment, segments
@@ -77,7 +77,9 @@ class _Permitted:
     """Apart from `Index`, so that its cache makes no cycle and an old index is freed at once."""
 
     def __init__(self, entries: list[Entry]) -> None:
-        self._entries = entries
+        self._paths = [path for entry in entries for path in entry.profile.paths]
+        self._starts = offsets([len(entry.profile.paths) for entry in entries])
 
     def __call__(self, among: frozenset[str]) -> Array:
-        return np.flatnonzero([not among.isdisjoint(entry.profile.paths) for entry in self._entries])
+        usable = np.fromiter(map(among.__contains__, self._paths), bool, len(self._paths))
+        return np.flatnonzero(run_sums(usable, self._starts))

@@ -1,17 +1,17 @@
 """Offering tools to a caller, and `find_tools`, the model's way out when the right one was not offered."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from agent_reach.call import Scope, current_call
 from agent_reach.config.defaults import Defaults
+from agent_reach.model.caller import Caller
 from agent_reach.model.capability import FIND_TOOLS, Capability
 from agent_reach.model.catalogue import Catalogue, prerequisites
 from agent_reach.model.json import JsonObject
 from agent_reach.policy.roles import Roles
 from agent_reach.selection.budget import fit
+from agent_reach.selection.considerate import off_loop
 from agent_reach.selection.learned import LearnedExamples
 from agent_reach.selection.ranking import Ranking
 from agent_reach.selection.selector import Selector
@@ -55,19 +55,12 @@ class Offers:
         explain: bool = False,
     ) -> Ranking:
         """Among what the caller may use, with what their tenant has learned."""
-        caller = scope.caller
-        await self._examples.refresh(caller.tenant)
-        grant = self._roles.grant(caller)
-        if not grant.knows(catalogue):
-            # Among 10,000 capabilities this takes 12 ms, for each role after each change.
-            await asyncio.to_thread(grant.permitted, catalogue)
-        among = grant.permitted(catalogue)
-        among = _less(among, without) if without else among
+        among = await self._candidates(catalogue, scope.caller)
         return await self.selector.rank(
             catalogue,
             utterance,
-            among=among,
-            tenant=caller.tenant,
+            among=_less(among, without) if without else among,
+            tenant=scope.caller.tenant,
             limit=limit,
             by_intent=by_intent,
             explain=explain,
@@ -85,28 +78,36 @@ class Offers:
         hints: Mapping[str, str] | None = None,
         explain: bool = False,
     ) -> tuple[ToolList, Ranking]:
-        ranking = await self.rank(
-            catalogue, scope, utterance, _MOST_OFFERED if limit is None else limit, explain=explain
-        )
-        names = [match.name for match in ranking.matches]
-        if limit is None:
-            max_tokens = max_tokens or self._defaults.tool_tokens
-            # The best match is of no use without the reads that supply its arguments.
-            permitted = self._roles.grant(scope.caller).permitted(catalogue)
-            needed = [
-                name for best in names[:1] for name in prerequisites(catalogue, best) if name in permitted
-            ]
-            names = list(dict.fromkeys([*names[:1], *needed, *names[1 : ranking.offer]]))
-        tools = await asyncio.to_thread(
-            _fit,
+        permitted = await self._candidates(catalogue, scope.caller)
+
+        def offer(ranking: Ranking) -> tuple[ToolList, Ranking]:
+            names, budget = [match.name for match in ranking.matches], max_tokens
+            if limit is None:
+                budget = max_tokens or self._defaults.tool_tokens
+                # The best match is of no use without the reads that supply its arguments.
+                needed = [
+                    name for best in names[:1] for name in prerequisites(catalogue, best) if name in permitted
+                ]
+                names = list(dict.fromkeys([*names[:1], *needed, *names[1 : ranking.offer]]))
+            tools = fit(
+                catalogue,
+                names,
+                max_tokens=budget,
+                language=scope.language,
+                builtins=builtins,
+                hints=hints or {},
+            )
+            return tools, ranking
+
+        return await self.selector.rank_then(
+            offer,
             catalogue,
-            names,
-            max_tokens=max_tokens,
-            language=scope.language,
-            builtins=builtins,
-            hints=hints or {},
+            utterance,
+            among=permitted,
+            tenant=scope.caller.tenant,
+            limit=_MOST_OFFERED if limit is None else limit,
+            explain=explain,
         )
-        return tools, ranking
 
     async def find_tools(self, query: str) -> JsonObject:
         call = current_call.get()
@@ -114,13 +115,15 @@ class Offers:
         tools, _ = await self.select(call.catalogue, call.scope, query)
         return {"tools": tools.export("anthropic")}
 
-
-def _fit(*args: Any, **options: Any) -> ToolList:
-    # Imported here, because it loads numpy.
-    from agent_reach.selection.considerate import considerately
-
-    with considerately():
-        return fit(*args, **options)
+    async def _candidates(self, catalogue: Catalogue, caller: Caller) -> frozenset[str]:
+        await self._examples.refresh(caller.tenant)
+        grant = self._roles.grant(caller)
+        # The first to ask after a change pays for the catalogue's census.
+        return (
+            grant.permitted(catalogue)
+            if grant.knows(catalogue)
+            else await off_loop(grant.permitted, catalogue)
+        )
 
 
 @lru_cache(maxsize=256)

@@ -4,19 +4,22 @@ import asyncio
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from agent_reach.config.root import Config
 from agent_reach.model.catalogue import Catalogue
+from agent_reach.selection.considerate import considerately
 from agent_reach.selection.ranking import Ranking
 
 if TYPE_CHECKING:
     from agent_reach.selection.index import Index
     from agent_reach.selection.indexer import Indexer
+
+T = TypeVar("T")
 
 Learned: TypeAlias = Mapping[str, Sequence[str]]
 _Key: TypeAlias = tuple[str | None, bool]
@@ -61,16 +64,43 @@ class Selector:
 
         With `by_intent`, the primary paths of a route are one candidate, named by its intent.
         """
+        return await self.rank_then(
+            lambda ranking: ranking,
+            catalogue,
+            utterance,
+            among=among,
+            tenant=tenant,
+            limit=limit,
+            by_intent=by_intent,
+            explain=explain,
+        )
+
+    async def rank_then(
+        self,
+        finish: Callable[[Ranking], T],
+        catalogue: Catalogue,
+        utterance: str,
+        *,
+        among: frozenset[str],
+        tenant: str,
+        limit: int,
+        by_intent: bool = False,
+        explain: bool = False,
+    ) -> T:
+        """`finish` may block. It runs on the thread that ranked, to save a trip through the event loop."""
         if not among or not catalogue.capabilities or limit <= 0:
-            return Ranking((), 0)
+            return await asyncio.to_thread(finish, Ranking((), 0))
         workshop = self._workshop()
         learned = self._learned.get(tenant, _NOTHING_LEARNED)
         key = (tenant if learned else None, by_intent and bool(catalogue.routes))
         index = await workshop.index(key, catalogue, learned)
         from agent_reach.selection import search
 
-        ranked = workshop.rankers.submit(search.rank, index, utterance, among, limit=limit, explain=explain)
-        return await asyncio.wrap_future(ranked)
+        @considerately()
+        def work() -> T:
+            return finish(search.rank(index, utterance, among, limit=limit, explain=explain))
+
+        return await asyncio.wrap_future(workshop.rankers.submit(work))
 
     async def similar(self, catalogue: Catalogue) -> list[tuple[str, str, float]]:
         """Pairs of capabilities that are easily confused, with their likeness, most alike first."""
