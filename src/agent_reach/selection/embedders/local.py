@@ -1,6 +1,5 @@
 """An ONNX model that runs in this process."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,13 +9,13 @@ import onnxruntime
 
 from agent_reach.model.errors import ReachError
 from agent_reach.selection.arrays import Array, unit
+from agent_reach.selection.considerate import threads_for_batch
 from agent_reach.selection.embedders.tokenising import load_tokenizer
 from agent_reach.selection.embedders.word_table import WORDS, WordTable
 
 _SLOWER_WHEN_FUSED = ["SkipLayerNormFusion"]
 """The fused kernel is not vectorised, and made the whole model a third slower."""
 _HAS_VNNI = "AVX512_ICL" in np.show_config(mode="dicts")["SIMD Extensions"].get("found", ())
-_THREADS = min(4, os.cpu_count() or 1)
 
 
 class LocalEmbedder:
@@ -57,7 +56,7 @@ class LocalEmbedder:
     def embed(self, texts: Sequence[str]) -> Array:
         if len(texts) == 1:
             return self._views(texts[0])[None]
-        with ThreadPoolExecutor(_THREADS, "reach-embed") as pool:
+        with ThreadPoolExecutor(threads_for_batch(), "reach-embed") as pool:
             return np.stack(list(pool.map(self._views, texts)))
 
     def close(self) -> None:
