@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_reach.config.root import Config
 from agent_reach.model.errors import ConfigError, Problem
 from agent_reach.model.json import Json, JsonObject
-from agent_reach.registry.documents import Document, parse_document, read_text
+from agent_reach.registry.documents import Document, parse_document
 from agent_reach.registry.origin import Origin
 from agent_reach.registry.validation import validated
 from agent_reach.registry.variables import expanded
@@ -23,18 +23,20 @@ class Configuration:
     """Variables that only some calls need. They stop nothing else from working."""
     manifests: list[object]
     """As they were written, for messages: a variable's value is never printed."""
-    text: str | None = None
+    content: bytes | None = None
     """Of the file, if it came from one."""
 
 
-def read_configuration(path: Path, overrides: JsonObject, problems: list[Problem]) -> Configuration:
-    document = parse_document(text := read_text(path), str(path))
+def read_configuration(
+    path: Path, content: bytes, overrides: JsonObject, problems: list[Problem]
+) -> Configuration:
+    document = parse_document(content, str(path))
     keys = configuration_keys(document)
     root = keys.get("root") or "."
     if isinstance(root, str):
         root = path.absolute().parent / root
     read = configuration_of(keys | {"root": root} | overrides, Origin(document), problems)
-    return replace(read, text=text)
+    return replace(read, content=content)
 
 
 def configuration_keys(document: Document) -> JsonObject:

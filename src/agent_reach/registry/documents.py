@@ -15,6 +15,7 @@ from agent_reach.registry.yaml_data import yaml_data
 MAX_BYTES = 64 * 1024 * 1024
 MAX_ITEMS = 3_000_000
 """Lines, commas or brackets, which are quick to count. Each may become an object far larger than its text."""
+_NO_MARKS = bytes(set(range(256)) - set(b"\n\r,[{-"))
 _SAVE_AS_UTF8 = "Save it with the encoding UTF-8."
 
 
@@ -46,14 +47,25 @@ def read_document(path: Path, *, lenient: bool = False) -> Document:
 
 def read_text(path: Path, *, if_not_text: str = _SAVE_AS_UTF8) -> str:
     try:
-        with path.open("rb") as file:
-            return _text(file.read(MAX_BYTES + 1), if_not_text)
+        return _text(read_bytes(path), if_not_text)
     except Malformed as error:
         raise _located(error, str(path)) from None
+
+
+def read_bytes(path: Path) -> bytes:
+    """Of a file that is too large, enough for `parse_document` to say so."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         problem = Problem(f"This file cannot be read: {reason}.", "Check the path.", Place(str(path)))
         raise ConfigError([problem]) from error
+
+
+def has_few_items(content: bytes) -> bool:
+    """Whether it is plainly within the limits, which one quick pass tells."""
+    return len(content) <= MAX_BYTES and len(content.translate(None, _NO_MARKS)) <= MAX_ITEMS
 
 
 def parse_document(content: bytes | str, name: str, *, lenient: bool = False) -> Document:

@@ -17,6 +17,7 @@ IN_CONFIG, FILES, CODE, PUBLISHED = "config", "files", "code", "published"
 """Each source has a layer too. `published` overrides, `config` yields, and the rest may not clash."""
 
 _LINKS = ("fallback", "requires")
+_RENAME = "Rename one, or refine it under `capabilities`."
 
 Key = tuple[type, str]
 Layer = dict[Key, Definition]
@@ -34,6 +35,10 @@ class _Places(Mapping[str, Place]):
 
     def __len__(self) -> int:
         return len(self._origins)
+
+
+def _rank(layer: str) -> tuple[bool, bool]:
+    return layer == PUBLISHED, layer != IN_CONFIG
 
 
 def _circular(field: str, circle: list[str], definitions: Mapping[Key, Definition | None]) -> Problem:
@@ -90,15 +95,24 @@ class Layers:
         return True
 
     def change(
-        self, name: str, definitions: Iterable[Definition], problems: list[Problem], *, keep: bool = False
+        self,
+        name: str,
+        definitions: Iterable[Definition],
+        problems: list[Problem],
+        *,
+        keep: bool = False,
+        also: Iterable[Key] = (),
     ) -> None:
-        """Replace a layer, or with `keep` add to it. Raises `ConfigError` if `problems` has or gains any."""
+        """Replace a layer, or with `keep` add to it. Raises `ConfigError` if `problems` has or gains any.
+
+        `also` are worked out again in the same step.
+        """
         old = self._layers.setdefault(name, {})
         new = self._without_clashes(name, definitions, problems, keep=keep)
         rewritten = [key for key, each in new.items() if old.get(key) is not each]
-        changed = [key for key in rewritten if key not in old or old[key].value != new[key].value]
+        changed = [key for key in rewritten if key not in old or not old[key].says_the_same(new[key])]
         changed += [] if keep else [key for key in old if key not in new]
-        winners = {key: self._winner(key, self._layers | {name: new}) for key in changed}
+        winners = {key: self._winner(key, self._layers | {name: new}) for key in (*changed, *also)}
         refined = {
             key[1]: self.refinements.applied(each.value, problems) if each else None  # type: ignore[arg-type]
             for key, each in winners.items()
@@ -113,9 +127,7 @@ class Layers:
             self._layers[name] = new
         for key, winner in winners.items():
             self._put_in_force(key, winner, refined.get(key[1]))
-        for key in rewritten:
-            if key not in winners and self._winner(key, self._layers) is new[key]:
-                self._origins[key[1]], self._catalogue = new[key].origin, None
+        self._follow(name, rewritten)
 
     def change_what_fits(self, name: str, definitions: list[Definition]) -> list[Problem]:
         problems: list[Problem] = []
@@ -132,17 +144,29 @@ class Layers:
             problems += error.problems
         return problems
 
-    def inherit(self, earlier: "Layers") -> None:
-        """Take over what did not come from the files, and keep the objects of what has not changed."""
-        for name, layer in earlier._layers.items():
-            if name not in (IN_CONFIG, FILES):
-                self.change(name, layer.values(), [])
-        self._disabled = earlier._disabled
-        self._handlers |= earlier._handlers
-        for name, capability in earlier.capabilities.items():
-            if self.capabilities.get(name) == capability:
-                self.capabilities[name] = capability
-        self._catalogue = None
+    def reconfigure(
+        self, refinements: Refinements, files: Iterable[Definition], problems: list[Problem]
+    ) -> None:
+        """In one step, as each may be sound only with the other. A fault spoils this, so fork first."""
+        names = sorted(refinements.changed_since(self.refinements, self.capabilities))
+        old, new = self._layers[IN_CONFIG], {each.key: each for each in refinements.defined()}
+        self.refinements, self._layers[IN_CONFIG] = refinements, new
+        also = [
+            *(key for key in old | new if (key in old) != (key in new)),
+            *((Capability, n) for n in names),
+        ]
+        self.change(FILES, files, problems, also=also)
+        self._follow(IN_CONFIG, new)
+
+    def _follow(self, name: str, keys: Iterable[Key]) -> None:
+        """Note where these of a layer are written now, if they are the ones in force."""
+        layer, rank = self._layers[name], _rank(name)
+        for other, above in self._layers.items():
+            if above and _rank(other) > rank:
+                keys = [key for key in keys if key not in above]
+        if origins := {key[1]: layer[key].origin for key in keys}:
+            self._origins |= origins
+            self._catalogue = None
 
     def _without_clashes(
         self, name: str, definitions: Iterable[Definition], problems: list[Problem], *, keep: bool
@@ -152,12 +176,14 @@ class Layers:
             layer for other, layer in self._layers.items() if other not in apart and (keep or other != name)
         ]
         new: Layer = {}
-        rivals = [new] if name in apart else [new, *others]
+        rivals = [new] if name in apart else [new, *filter(None, others)]
         for each in definitions:
             key = each.key
-            if first := next((layer[key] for layer in rivals if key in layer), None):
-                fault = f"{key[1]} is already defined at {first.origin.place}."
-                problems.append(each.origin.problem(fault, "Rename one, or refine it under `capabilities`."))
+            for layer in rivals:
+                if key in layer:
+                    fault = f"{key[1]} is already defined at {layer[key].origin.place}."
+                    problems.append(each.origin.problem(fault, _RENAME))
+                    break
             else:
                 new[key] = each
         return new
@@ -165,7 +191,7 @@ class Layers:
     @staticmethod
     def _winner(key: Key, layers: dict[str, Layer]) -> Definition | None:
         holding = [name for name, layer in layers.items() if key in layer]
-        holding.sort(key=lambda name: (name == PUBLISHED, name != IN_CONFIG))
+        holding.sort(key=_rank)
         return layers[holding[-1]][key] if holding else None
 
     def _cycles(

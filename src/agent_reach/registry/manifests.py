@@ -19,7 +19,7 @@ from agent_reach.registry.syntax import MOST_FAULTS
 from agent_reach.registry.validation import validated
 from agent_reach.registry.variables import expanded, variables_in
 
-_LISTS = ("capabilities", "tools", "routes")
+LISTS = ("capabilities", "tools", "routes")
 _ADDRESSES = ("endpoint", "health_endpoint")
 _LARGEST_SCHEMA_BYTES = 2 << 20
 """Kubernetes' largest has 300 KB."""
@@ -36,6 +36,11 @@ class Definition:
     def key(self) -> tuple[type, str]:
         return (Route, self.value.intent) if isinstance(self.value, Route) else (Capability, self.value.name)
 
+    def says_the_same(self, other: "Definition") -> bool:
+        """To `==` alone, a schema's `0` is `false`."""
+        one, another = self.value, other.value
+        return one is another or (one == another and one.model_dump_json() == another.model_dump_json())
+
 
 def definitions_in(
     data: Json, origin: Origin, problems: list[Problem], *, expand: bool
@@ -50,7 +55,7 @@ def definitions_in(
             problems.append(
                 origin.problem("This is not a manifest.", "Write `name: …` and the other fields.")
             )
-    elif data and data.keys() <= set(_LISTS):
+    elif data and data.keys() <= set(LISTS):
         for key, items in data.items():
             yield from definitions_in(items, origin.at(key), problems, expand=expand)
     elif "intent" in data or "primary_paths" in data:

@@ -1,14 +1,15 @@
 """The `capabilities` section, whose entries refine the capabilities that their keys match, or define one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from pydantic import BaseModel
 
 from agent_reach.config.root import Config
 from agent_reach.model.capability import Capability
 from agent_reach.model.errors import Problem
-from agent_reach.model.json import Json, JsonObject, plain
+from agent_reach.model.json import Json, JsonObject, dumps, plain
 from agent_reach.model.patterns import matcher
 from agent_reach.model.rules import Confirmation
 from agent_reach.registry.manifests import Definition, capability_of, fields_of
@@ -53,6 +54,14 @@ class Refinements:
             if described or _DEFINING & entry.fields.keys():
                 yield Definition(Capability(name=key), entry.origin)
 
+    def changed_since(self, earlier: "Refinements", names: Collection[str]) -> set[str]:
+        """The names that may be refined differently: keys, and those of `names` that patterns match."""
+        patterns = zip_longest(self._patterns, earlier._patterns)
+        moved = [each.key for pair in patterns if _differ(*pair) for each in pair if each]
+        keys = self._exact.keys() | earlier._exact.keys()
+        changed = {key for key in keys if _differ(self._exact.get(key), earlier._exact.get(key))}
+        return changed.union(filter(matcher(moved), names) if moved else ())
+
     def idle(self, capabilities: Mapping[str, Capability]) -> Iterator[Problem]:
         """Entries that match nothing, and bindings that fit nothing: either may be a lost guard."""
         suggest = Suggestions(capabilities)
@@ -84,6 +93,10 @@ class Refinements:
         for entry in entries:
             fields = _refined(fields, _narrowed(entry.fields, takes) if "*" in entry.key else entry.fields)
         return validated(Capability, fields, entries[-1].origin, problems, of=name) or capability
+
+
+def _differ(one: Refinement | None, other: Refinement | None) -> bool:
+    return not (one and other and one.key == other.key and dumps(one.fields) == dumps(other.fields))
 
 
 def _narrowed(fields: JsonObject, takes: set[str]) -> JsonObject:

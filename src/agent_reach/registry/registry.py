@@ -15,9 +15,9 @@ from agent_reach.model.json import Json, JsonObject, digest, plain
 from agent_reach.model.secrets import Secrets
 from agent_reach.registry import lacks, references
 from agent_reach.registry.configuration import Configuration, configuration_of, read_configuration
-from agent_reach.registry.documents import read_text
+from agent_reach.registry.documents import read_bytes
 from agent_reach.registry.layers import CODE, FILES, IN_CONFIG, PUBLISHED, Layers
-from agent_reach.registry.manifest_files import ManifestFiles
+from agent_reach.registry.manifest_files import ManifestFiles, Saved
 from agent_reach.registry.manifests import Definition, capability_of, definitions_in
 from agent_reach.registry.origin import Origin, users_code
 from agent_reach.registry.refinements import Refinements
@@ -47,9 +47,8 @@ class Registry:
     def load(cls, path: Path, **overrides: Any) -> Self:
         registry, problems = cls.__new__(cls), list[Problem]()
         registry.read_at_ns = time.time_ns()
-        registry._set_up(
-            read_configuration(path, overrides, problems), problems, (path.absolute(), overrides)
-        )
+        read = read_configuration(path, read_bytes(path), overrides, problems)
+        registry._set_up(read, problems, (path.absolute(), overrides))
         return registry
 
     @property
@@ -122,17 +121,25 @@ class Registry:
     def adopt(self, fork: Self) -> None:
         vars(self).update(vars(fork))
 
-    def reload(self) -> None:
+    def reload(self, saved: Saved | None = None) -> None:
         """Read the configuration and its manifests again. What came from elsewhere stays."""
         if self._file is None:
             raise ReachError("Only a Reach that was loaded from a file can be reloaded.")
-        if read_text(self._file[0]) == self._read.text:
-            self.config = self._read.config
-            self._read_manifests(self._manifest_files, [])
-            return
-        fresh = Registry.load(self._file[0], **self._file[1])
-        fresh._layers.inherit(self._layers)
-        vars(self).update(vars(fresh), secrets=self.secrets)
+        (path, overrides), fork, problems = self._file, self.fork(), list[Problem]()
+        if saved is None:
+            content: bytes | None = read_bytes(path)
+        else:
+            content = saved.content if saved.path.resolve() == path.resolve() else self._read.content
+        if content is None or content == self._read.content:
+            fork.config = self._read.config
+            fork._layers.change(FILES, fork._read_manifests(self._manifest_files, problems, saved), problems)
+        else:
+            read = fork._read = read_configuration(path, content, overrides, problems)
+            fork.config, fork._checked = read.config, {PUBLISHED: self._checked.get(PUBLISHED, {})}
+            refinements = Refinements(read.config, read.origin.at("capabilities"), problems)
+            found = fork._read_manifests(self._manifest_files, problems, saved)
+            fork._layers.reconfigure(refinements, found, problems)
+        self.adopt(fork)
 
     def files(self) -> list[Path]:
         """The configuration, and the files and folders of its manifests."""
@@ -160,10 +167,12 @@ class Registry:
         refinements = Refinements(self.config, read.origin.at("capabilities"), problems)
         self._layers = Layers(refinements)
         problems += self._layers.change_what_fits(IN_CONFIG, list(refinements.defined()))
-        self._read_manifests(None, problems)
+        self._layers.change(FILES, self._read_manifests(None, problems), problems)
 
-    def _read_manifests(self, earlier: ManifestFiles | None, problems: list[Problem]) -> None:
-        read, files = self._read, ManifestFiles(earlier, besides=self._file and self._file[0])
+    def _read_manifests(
+        self, earlier: ManifestFiles | None, problems: list[Problem], saved: Saved | None = None
+    ) -> list[Definition]:
+        read, files = self._read, ManifestFiles(earlier, besides=self._file and self._file[0], saved=saved)
         found = [
             Definition(route, read.origin.at("routes", index))
             for index, route in enumerate(self.config.routes)
@@ -174,8 +183,8 @@ class Registry:
             else:
                 written, remedy = read.manifests[index], f"Relative paths start at {self.config.root}."
                 problems.append(read.origin.at("manifests", index).problem(f"There is no {written}.", remedy))
-        self._layers.change(FILES, found, problems)
         self._manifest_files = files
+        return found
 
 
 def _check_changed(
