@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 
 from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.results.masks import HIDDEN, masked_text
-from agent_reach.results.parsing import parsed
+from agent_reach.results.parsing import dumps_in_steps, parsed
 
 if TYPE_CHECKING:
     from ahocorasick_rs import AhoCorasick
@@ -36,6 +36,8 @@ _ESCAPED_TWICE = "\\\\"
 _FEW = 8
 _SOUGHT_AT_ONCE = 50_000
 """Building the automaton holds the interpreter's lock, for about a microsecond a value."""
+_MOST_PASSES = 4
+"""Each reads the whole text, so without a bound the time would grow with the square of a result's size."""
 
 
 class _Zeal(NamedTuple):
@@ -92,7 +94,7 @@ def _plainly_absent(data: Json, found: Found) -> bool:
 
 def _as_json(data: Json) -> str:
     try:
-        return dumps(data)
+        return dumps_in_steps(data)
     except (TypeError, ValueError):
         return _ESCAPED_TWICE
 
@@ -109,7 +111,7 @@ def _suspects(values: Collection[str], data: Json) -> Collection[str]:
 
 
 def _is_telling(value: str) -> bool:
-    if _CODE.search(value):
+    if value.isdecimal() or _CODE.search(value):
         long = len(value) >= _SHORTEST_CODE
     else:
         long = len(value.encode(errors="replace")) >= _SHORTEST_WORDS_BYTES
@@ -147,9 +149,10 @@ def _automata(sought: Collection[str]) -> Iterator["AhoCorasick"]:
     from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
     patterns = list(sought)
-    for first in range(0, len(patterns), _SOUGHT_AT_ONCE):
+    at_once = max(_SOUGHT_AT_ONCE, len(patterns) // _MOST_PASSES + 1)
+    for first in range(0, len(patterns), at_once):
         yield AhoCorasick(
-            patterns[first : first + _SOUGHT_AT_ONCE],
+            patterns[first : first + at_once],
             matchkind=MatchKind.LeftmostLongest,
             implementation=Implementation.ContiguousNFA,
         )

@@ -60,10 +60,13 @@ class Handles:
 
     async def keep(self, call: Call, shown: Json, max_chars: int) -> str:
         """Store a value whose hidden fields are already gone. Raises `StateUnavailable`."""
+        return await self.keep_json(call, dumps(shown), max_chars)
+
+    async def keep_json(self, call: Call, json: str, max_chars: int) -> str:
         # The letter keeps a handle from reading as a number.
         handle = f"r{token_hex(6)}"
         # As text, its size is known and the database's thread shares nothing with the caller.
-        stored = {"json": dumps(shown), "max_chars": max_chars, "role": call.caller.role}
+        stored = {"json": json, "max_chars": max_chars, "role": call.caller.role}
         ttl_s = self._config.defaults.handle_ttl_ms / 1000
         await self._values.put(_KIND, _key(call.caller, handle), stored, ttl_s=ttl_s)
         return handle

@@ -1,6 +1,7 @@
 """Removing and masking the fields that a role may not see."""
 
 from functools import lru_cache
+from operator import is_
 
 from agent_reach.model.json import Json, JsonObject, dumps
 from agent_reach.model.shaping import Hiding
@@ -14,9 +15,9 @@ from agent_reach.results.tables import without_columns
 
 _DEEPEST = 200
 """What lies deeper is hidden unread."""
-_FIELD_MARKS = frozenset(":=<：\n")
-"""Text with none of these names no field."""
-_BRIEF_CHARS = 40
+_FIELD_MARKS = ":=<：\n"
+"""Text with none of these names no field. `_object` spells them out, which is five times as fast."""
+_ATOMS = frozenset({int, float, bool, type(None)})
 
 
 class Hider:
@@ -120,12 +121,12 @@ class _Walker:
                 copy = dict(value) if copy is value else copy
                 del copy[key]
                 continue
-            # Most values are numbers and a few words, which are not worth a call.
-            kind = type(item)
-            brief = (
-                kind is str and len(item) < _BRIEF_CHARS and (item.isalnum() or _FIELD_MARKS.isdisjoint(item))
-            )
-            if (brief or kind is int or kind is float) and not step.masks:
+            # Most values are numbers and plain words, which are not worth a call.
+            if type(item) is str:
+                plain = not (":" in item or "=" in item or "<" in item or "：" in item or "\n" in item)
+            else:
+                plain = type(item) in _ATOMS
+            if plain and not step.masks:
                 continue
             if (shown := self.walk(item, step, depth, found)) is not item:
                 copy = dict(value) if copy is value else copy
@@ -133,6 +134,14 @@ class _Walker:
         return copy
 
     def _list(self, value: list[Json], place: Place, depth: int, found: Found) -> list[Json]:
+        if not (place.counts_items or place.removes or place.masks) and depth <= _DEEPEST:
+            rows = [
+                self._object(item, place, depth + 1, found)
+                if type(item) is dict
+                else self.walk(item, place, depth, found)
+                for item in value
+            ]
+            return value if all(map(is_, rows, value)) else rows
         copy, changed = [], False
         for index, item in enumerate(value):
             step = place.item(index) if place.counts_items else place

@@ -16,7 +16,7 @@ from agent_reach.model.shaping import ResultSpec
 from agent_reach.results.attachments import without_hidden_fields
 from agent_reach.results.handles import Handles
 from agent_reach.results.hiding import Hider
-from agent_reach.results.parsing import parsed
+from agent_reach.results.parsing import dumps_in_steps, is_long, parsed
 from agent_reach.results.views import viewed
 from agent_reach.results.wording import DONE, notes_on, shortened, unanswered, wrapped
 from agent_reach.stores.values import Values
@@ -60,7 +60,10 @@ class Shaper:
 
     async def _shown(self, call: Call, outcome: Outcome, hider: Hider) -> tuple[Json, str, str | None]:
         """The result's data, text and handle."""
-        raw = "" if outcome.data is None else _as_text(outcome.data)
+        if is_long(data := outcome.data):
+            raw = await asyncio.to_thread(dumps_in_steps, data)
+        else:
+            raw = "" if data is None else data if isinstance(data, str) else dumps(data)
         call.trace.detail["raw_chars"] = len(raw)
         if call.capability.name in _BUILT_IN and outcome.ok:
             # Each keeps to its own budget. A page is already hidden, and a schema must keep every name.
@@ -75,12 +78,14 @@ class Shaper:
             data, shown, text = _view(call, outcome, hider, spec, raw, room)
         if len(text) <= room:
             return data, text, None
-        handle, notes = await self._keep(call, shown, room), notes_on(call, outcome)
+        notes = notes_on(call, outcome)
+        is_its_json = isinstance(shown, dict | list) and not (notes or outcome.message)
+        handle = await self._keep(call, text if is_its_json else dumps_in_steps(shown), room)
         return data, shortened(outcome.message, shown, notes, handle, room, call.language), handle
 
-    async def _keep(self, call: Call, shown: Json, room: int) -> str | None:
+    async def _keep(self, call: Call, json: str, room: int) -> str | None:
         try:
-            return await self.handles.keep(call, shown, room)
+            return await self.handles.keep_json(call, json, room)
         except StateUnavailable as error:
             logger.warning("The rest of a long result of %s was not stored: %s", call.capability.name, error)
             return None
@@ -125,7 +130,7 @@ def _with_attachments_hidden(outcome: Outcome, hider: Hider) -> Outcome:
 
 
 def _as_text(value: Json) -> str:
-    return value if isinstance(value, str) else dumps(value)
+    return value if isinstance(value, str) else dumps_in_steps(value)
 
 
 def _made_writable(call: Call, outcome: Outcome) -> Outcome:
