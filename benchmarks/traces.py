@@ -18,7 +18,8 @@ import aiohttp
 from agent_reach import Reach
 from agent_reach.console.logins import Logins
 from agent_reach.gateway.app import create_app
-from agent_reach.gateway.serving import Server, listen
+from agent_reach.gateway.server import Server
+from agent_reach.gateway.serving import listen
 from agent_reach.model.ids import new_id
 from agent_reach.model.trace import Trace
 from agent_reach.records.causes import Causes

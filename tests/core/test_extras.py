@@ -29,8 +29,8 @@ def importing(module):
 
 # The extra, its library, our modules that import it, and a use that needs it.
 USES = [
-    ("gateway", "uvicorn", "gateway.serving", lambda: build()(["serve"])),
-    ("gateway", "uvicorn", "demo.console gateway.serving", lambda: build()(["demo", "--console"])),
+    ("gateway", "uvicorn", "gateway.server", lambda: build()(["serve"])),
+    ("gateway", "uvicorn", "demo.console gateway.server", lambda: build()(["demo", "--console"])),
     ("gateway", "fastapi", *importing("gateway.app")),
     ("gateway", "prometheus_client", *importing("records.metrics")),
     ("cluster", "psycopg", "stores.postgresql", lambda: enter(state="postgresql://127.0.0.1:1/reach")),

@@ -13,7 +13,8 @@ from pathlib import Path
 import aiohttp
 
 from agent_reach.gateway.app import create_app
-from agent_reach.gateway.serving import Server, listen
+from agent_reach.gateway.server import Server
+from agent_reach.gateway.serving import listen
 from agent_reach.model.json import loads
 from agent_reach.stores.keys import KeyStore, Rights
 from tests.support.command import reach_command

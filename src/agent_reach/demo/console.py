@@ -15,7 +15,8 @@ from agent_reach.demo.first_look import best_desk
 from agent_reach.demo.scenes import SCENES, play
 from agent_reach.demo.visits import LEFT_OPEN, MISSED, USUAL, Visit
 from agent_reach.gateway.app import create_app
-from agent_reach.gateway.serving import Server, listen
+from agent_reach.gateway.server import Server
+from agent_reach.gateway.serving import listen
 from agent_reach.model.json import JsonObject
 from agent_reach.model.phrases import Language, Phrase
 from agent_reach.session import Session

@@ -1,7 +1,7 @@
 """The gateway as an ASGI application."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from http import HTTPStatus
 from importlib import import_module
@@ -58,6 +58,9 @@ class Gateway(FastAPI):
         self.reach = reach
         self.authenticator = Authenticator(reach)
         self.sessions = Sessions(reach)
+        self.chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
+            (1, self.authenticator.forget_revoked)
+        ]
         self.draining = self._has_console = False
         self.mcp_server = OnDemand(reach, self.sessions)
         direct: dict[str, Direct] = {"/v1/call": calls.DirectCall(self.sessions)}
@@ -104,7 +107,8 @@ def create_app(reach: Reach) -> Gateway:
 async def _lifespan(app: Gateway) -> AsyncIterator[None]:
     async with app.reach, aclosing(app.mcp_server):
         app.reach.runtime.publisher.watch()
-        app.reach.runtime.background.every(1, app.authenticator.forget_revoked)
+        for seconds, chore in app.chores:
+            app.reach.runtime.background.every(seconds, chore)
         yield
 
 

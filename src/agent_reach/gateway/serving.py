@@ -8,34 +8,20 @@ import signal
 import socket
 from collections.abc import Callable
 from functools import partial
-from math import ceil
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import uvicorn
-from uvicorn.supervisors import Multiprocess
-
-from agent_reach.config.gateway import GatewayConfig, is_loopback
-from agent_reach.gateway.app import Gateway, create_app
+from agent_reach.config.gateway import is_loopback
+from agent_reach.gateway.lean import lean_app
 from agent_reach.model.errors import ReachError
 from agent_reach.reach import Reach
-from agent_reach.sources.mcp.sdk import spare_memory
 
-_KEEP_ALIVE_S = 75
-"""Longer than clients and load balancers keep an idle connection, so none sends into one that is closing."""
-_WORKER_START_S = 60
+if TYPE_CHECKING:
+    from agent_reach.gateway.app import Gateway
+    from agent_reach.gateway.server import Server
+
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-class Server(uvicorn.Server):
-    def __init__(self, app: Gateway) -> None:
-        super().__init__(_settings(app, app.reach.config.gateway))
-        self.app = app
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.app.drain()
-        await super().shutdown(sockets)
 
 
 def serve(
@@ -43,16 +29,21 @@ def serve(
 ) -> None:
     """Returns once SIGTERM or Ctrl-C has been given and the requests in flight have ended."""
     _refuse_unsafe(reach, host, workers)
+    app = lean_app(reach)  # With several workers too, so that a missing library is reported once.
+    from agent_reach.gateway.server import Server, settings
+
     with listen(host, port) as listening:
         shown = f"[{host}]" if ":" in host else host
         started = partial(announce, f"http://{shown}:{listening.getsockname()[1]}")
         if workers == 1:
-            _serve_alone(reach, listening, started)
+            _serve_alone(Server(app), listening, started)
             return
+        from uvicorn.supervisors import Multiprocess
+
         asyncio.run(_try_state(reach))
         started()
-        settings = _settings(partial(_worker, path.resolve()), reach.config.gateway, workers=workers)
-        Multiprocess(settings, sockets=[listening]).run()
+        each = settings(partial(_worker, path.resolve()), reach.config.gateway, workers=workers)
+        Multiprocess(each, sockets=[listening]).run()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -79,17 +70,14 @@ def _refuse_unsafe(reach: Reach, host: str, workers: int) -> None:
         )
 
 
-def _serve_alone(reach: Reach, listening: socket.socket, started: Callable[[], None]) -> None:
-    spare_memory()
-    server = Server(create_app(reach))
-
+def _serve_alone(server: "Server", listening: socket.socket, started: Callable[[], None]) -> None:
     async def run() -> None:
         # Entered here as well as in the lifespan, so that a mistake is one line and no traceback.
-        async with reach:
+        async with server.app.reach:
             # uvicorn raises the signal again when it has drained, which would end the process unflushed.
             for each in _STOP_SIGNALS:
                 signal.signal(each, server.handle_exit)
-            _collect_less()
+            collect_less()
             started()
             await server.serve([listening])
 
@@ -102,11 +90,10 @@ async def _try_state(reach: Reach) -> None:
     await reach.runtime.database.aclose()
 
 
-def _worker(path: Path) -> Gateway:
+def _worker(path: Path) -> "Gateway":
     """uvicorn makes a worker's server itself, so the app hears of a shutdown by the signal."""
     logging.basicConfig(format="%(message)s")
-    spare_memory()
-    app, loop = create_app(Reach.load(path)), asyncio.get_running_loop()
+    app, loop = lean_app(Reach.load(path)), asyncio.get_running_loop()
 
     def drain_first(then: Any, number: int, frame: FrameType | None) -> None:
         loop.call_soon_threadsafe(app.drain)
@@ -114,30 +101,12 @@ def _worker(path: Path) -> Gateway:
 
     for each in _STOP_SIGNALS:
         signal.signal(each, partial(drain_first, signal.getsignal(each)))
-    _collect_less()
+    collect_less()
     return app
 
 
-def _collect_less() -> None:
+def collect_less() -> None:
     """What start-up built stays for good, and a request's objects are freed by their reference counts."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(10_000)
-
-
-def _settings(app: Any, config: GatewayConfig, *, workers: int = 1) -> uvicorn.Config:
-    return uvicorn.Config(
-        app,
-        factory=workers > 1,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=_KEEP_ALIVE_S,
-        timeout_lame_duck=ceil(config.drain_delay_ms / 1000),
-        timeout_graceful_shutdown=ceil(config.drain_ms / 1000),
-        timeout_worker_healthcheck=_WORKER_START_S,
-    )

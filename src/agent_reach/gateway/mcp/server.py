@@ -65,7 +65,8 @@ class McpServer(Server[None]):
         self, connection: Connection, channel: DispatchContext[Any], params: JsonObject | None
     ) -> Awaitable[JsonObject]:
         """As the SDK's `serve_one`, less its teardown: no handler here leaves anything on a connection."""
-        return ServerRunner(self, connection, None).on_request(channel, "tools/call", params)
+        # Its `on_request` keeps this method on the runner: a cycle that holds 3 KB until a collection.
+        return ServerRunner(self, connection, None)._on_request(channel, "tools/call", params)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
