@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from agent_reach import Reach, SyncReach
 from benchmarks.sets import SHARED
-from benchmarks.speed import product, wire
+from benchmarks.speed import edits, product, wire
 from benchmarks.speed.timing import ORDER, PARAMETERS, drive, in_process, memory_mb, rows
 from tests.support.gateway import connect
 from tests.support.servers import PostgreSql, Redis
@@ -215,6 +215,8 @@ def main():
         path = write_catalogue(root)
         show("A start with 10,000 capabilities, to the first answer", seconds("-c", STARTS, path))
         asyncio.run(large_catalogue(path))
+        for row in edits.measure(path):
+            show(*row)
         asyncio.run(features(root))
         synchronous(root)
         gateways()

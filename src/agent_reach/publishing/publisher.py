@@ -115,8 +115,9 @@ class Publisher:
         registry = self._serving.registry
         # One that was configured in Python has no file besides its manifests, and cannot be read again.
         if len(registry.files()) > len(registry.config.manifests):
-            watch = Watch(registry.files, self._serving.reload, self._clock, read_at_ns=registry.read_at_ns)
+            watch = Watch(registry, self._serving.reload, self._clock)
             self._background.every(_LOOK_S, watch.tick)
+            self._background.every(_LOOK_S, watch.listen)
 
     async def _revise(
         self,

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from agent_reach.config.root import Config
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import ConfigError, Problem, StateUnavailable
 from agent_reach.publishing.editions import lay_over_what_fits
+from agent_reach.registry.manifest_files import Saved
 from agent_reach.registry.registry import Registry
 from agent_reach.stores.published import Edition, PublishedStore
 
@@ -65,19 +67,20 @@ class Serving:
                 await self._swap(edition, lambda fork: None)
             self._announce()
 
-    async def reload(self) -> None:
-        """Read the files again. With any fault, what was loaded before keeps serving."""
+    async def reload(self, saved: Saved | None = None) -> bool:
+        """Read the files again. With any fault, what was loaded before keeps serving, and this is false."""
         async with self._changing:
             try:
-                self.unloaded = await self._swap(self.edition, _reload)
+                self.unloaded = await self._swap(self.edition, partial(_reload, saved=saved))
             except ConfigError as error:
                 self.unloaded = list(error.problems)
                 logger.error("The changed files were refused, and nothing has changed.\n%s", error)
-                return
+                return False
             for problem in self.unloaded:
                 logger.warning("%s", problem)
             self._configure(self.registry.config)
             self._announce()
+            return True
 
     async def _swap(self, edition: Edition, first: Callable[[Registry], T]) -> T:
         """The next catalogue is built on a thread, and replaces the old one between two turns of the loop."""
@@ -120,10 +123,10 @@ class Serving:
             await self.catch_up()
 
 
-def _reload(registry: Registry) -> list[Problem]:
+def _reload(registry: Registry, *, saved: Saved | None) -> list[Problem]:
     """The keys that need a restart keep their values. Those that have changed are returned."""
     running = registry.config
-    registry.reload()
+    registry.reload(saved)
     written = registry.config
     taken = {key: getattr(written, key) for key in RELOADED}
     taken["quotas"] = written.quotas.model_copy(update={"models": running.quotas.models})

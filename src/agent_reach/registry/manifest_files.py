@@ -82,6 +82,10 @@ class ManifestFiles:
         self._listed: dict[Path, list[tuple[Path, str]]] = {}
         self._read: dict[str, _Read] = {os.path.realpath(besides): _Read(None, [], {})} if besides else {}
 
+    def content_of(self, file: Path) -> bytes | None:
+        read = self._read.get(os.path.realpath(file))
+        return read.content if read else None
+
     def definitions(self, path: Path, problems: list[Problem]) -> Iterator[Definition]:
         unchanged = self._unchanged.get(path)
         self._listed[path] = unchanged or [(file, os.path.realpath(file)) for file in files_under(path)]

@@ -23,6 +23,7 @@ from agent_reach.registry.origin import Origin, users_code
 from agent_reach.registry.refinements import Refinements
 
 _MOST_NAMED = 8
+_ENDING_BYTES = 32
 
 _Checked = dict[str, list[Definition]]
 """What each manifest gave, by its digest."""
@@ -140,6 +141,12 @@ class Registry:
             found = fork._read_manifests(self._manifest_files, problems, saved)
             fork._layers.reconfigure(refinements, found, problems)
         self.adopt(fork)
+
+    def may_be_unfinished(self, saved: Saved) -> bool:
+        """Whether it is shorter than the file that is loaded, and has lost that one's ending."""
+        is_config = self._file and saved.path.resolve() == self._file[0].resolve()
+        loaded = (self._read.content if is_config else self._manifest_files.content_of(saved.path)) or b""
+        return len(saved.content) < len(loaded) and not saved.content.endswith(loaded[-_ENDING_BYTES:])
 
     def files(self) -> list[Path]:
         """The configuration, and the files and folders of its manifests."""
