@@ -56,6 +56,7 @@ from agent_reach.routing.dialogue import Dialogue
 from agent_reach.routing.learning import Learning
 from agent_reach.routing.router import Router
 from agent_reach.routing.services import RoutingServices
+from agent_reach.selection.considerate import notice_call
 from agent_reach.selection.learned import LearnedExamples
 from agent_reach.selection.offers import FIND_TOOLS_TOOL, Offers
 from agent_reach.selection.selector import Selector
@@ -201,6 +202,7 @@ class Runtime:
         )
         self.sources = {name: _source(name, each, self.services) for name, each in config.sources.items()}
         selector = Selector(config)
+        self.recorder.listeners.append(notice_call)
         self.examples = LearnedExamples(self.values, selector, config.routing, clock)
         self.offers = Offers(selector, self.examples, self.roles, config.defaults)
         self.shaper = Shaper(config, self.values, self.roles.hider)
