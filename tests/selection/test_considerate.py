@@ -7,7 +7,7 @@ import pytest
 from agent_reach.policy import roles
 from agent_reach.routing import fields, readiness
 from agent_reach.selection import considerate, offers
-from agent_reach.selection.considerate import notice_call, threads_for_batch
+from agent_reach.selection.considerate import threads_for_batch
 from tests.support.backend import add
 
 
@@ -45,7 +45,6 @@ async def test_embedding_leaves_a_core_for_a_while_after_a_call(session, monkeyp
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: cores)
     monkeypatch.setattr(considerate, "_sparing_batches", 0)
-    session.runtime().recorder.listeners.append(notice_call)
     await session.select("get my order")
     assert threads_for_batch() == idle
     await session.call("order.get")
