@@ -9,6 +9,8 @@ from agent_reach.extras import missing_extra
 try:
     import uvicorn.config
     import uvicorn.server
+
+    from agent_reach.gateway.protocol import Protocol
 except ImportError as error:
     raise missing_extra("gateway", error) from error
 
@@ -36,6 +38,7 @@ def settings(app: Any, config: GatewayConfig, *, workers: int = 1) -> uvicorn.co
         factory=workers > 1,
         workers=workers,
         lifespan="on",
+        http=Protocol,
         ws="none",
         log_config=None,
         access_log=False,
