@@ -1,12 +1,15 @@
 """Saves that the system reports. Looks are made by hand here, so whatever else is loaded was heard."""
 
 import asyncio
+import errno
+import shutil
 import sys
 
 import pytest
 
 from agent_reach.clock import Clock
 from agent_reach.publishing.watching import Watch
+from agent_reach.registry.manifest_files import Saved
 from agent_reach.registry.registry import Registry
 from tests.support.backend import until
 
@@ -15,13 +18,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux repo
 
 class Watched(Clock):
     def __init__(self, folder):
-        self.a, self.b, self.loads, self.sound, self.pauses = (
-            folder / "a.yaml",
-            folder / "b.yaml",
-            [],
-            True,
-            0,
-        )
+        self.a, self.b = folder / "a.yaml", folder / "more" / "b.yaml"
+        self.loads, self.sound, self.pauses = [], True, 0
+        self.b.parent.mkdir()
         self.a.write_text("[]")
         self.b.write_text("[]")
         self.watch = Watch(Registry(root=folder, manifests="."), self.reload, self)
@@ -44,6 +43,13 @@ class Watched(Clock):
         await asyncio.sleep(0.02)
         loads, self.loads = self.loads, []
         return loads
+
+
+def failing(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
 
 
 @pytest.fixture
@@ -109,3 +115,58 @@ async def test_while_one_file_is_refused_no_other_is_loaded_alone(files):
     assert await files.heard() == [("a.yaml", b"broken")]
     files.b.write_text("two")
     assert await files.heard() == []
+
+
+async def test_after_a_load_that_crashed_no_other_file_is_loaded_alone(files, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(files.watch, "_reload", failing(MemoryError()))
+        files.a.with_name("new.json").write_text("{}")
+        await files.look_twice()
+    await files.look_twice()
+    files.b.write_text("two")
+    assert await files.heard() == []
+
+
+async def test_a_folder_that_was_replaced_is_heard_again(files):
+    shutil.rmtree(files.b.parent)
+    files.b.parent.mkdir()
+    files.b.write_text("[]")
+    await files.heard()
+    await files.look_twice()
+    files.a.write_text("one")
+    files.b.write_text("two")
+    assert await files.heard() == [None]
+
+
+async def test_while_a_folder_cannot_be_heard_no_file_is_loaded_alone(files, monkeypatch):
+    monkeypatch.setattr(
+        "inotify_simple.INotify.add_watch", failing(OSError(errno.ENOSPC, "No watch is left"))
+    )
+    (unheard := files.a.parent / "new" / "c.yaml").parent.mkdir()
+    unheard.write_text("[]")
+    await files.heard()
+    await files.look_twice()
+    unheard.write_text("three")
+    files.a.write_text("one")
+    assert await files.heard() == [None]
+    await files.look_twice()
+    assert files.loads == [None]
+
+
+async def test_with_no_listener_to_be_had_the_looks_load_a_change(tmp_path, monkeypatch):
+    monkeypatch.setattr("inotify_simple.INotify", failing(OSError(errno.EMFILE, "Too many")))
+    files = Watched(tmp_path)
+    await files.watch.listen()
+    await files.look_twice()
+    files.loads.clear()
+    files.a.write_text("one")
+    await files.look_twice()
+    assert files.loads == [None]
+
+
+def test_a_list_that_stops_between_items_which_end_alike_may_be_unfinished(tmp_path):
+    items = [b"- name: tool%d\n  access_level: read\n  executor: builtins:dict\n" % n for n in range(4)]
+    (file := tmp_path / "m.yaml").write_bytes(whole := b"".join(items))
+    registry = Registry(root=tmp_path, manifests=file.name)
+    assert all(registry.may_be_unfinished(Saved(file, whole[:end])) for end in range(len(whole)))
+    assert not registry.may_be_unfinished(Saved(file, whole.replace(b"tool1", b"t")))

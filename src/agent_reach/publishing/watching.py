@@ -48,7 +48,8 @@ class Watch:
     async def tick(self) -> None:
         saves, count = self._saves, self._saves.count() if self._saves else 0
         stamps, cost_s = await asyncio.to_thread(_look, self._registry.files())
-        if saves and stamps.keys() != self._followed.keys():
+        # Even under the same names, a folder may be another one.
+        if saves and stamps != self._followed:
             await asyncio.to_thread(saves.follow, stamps)
             self._followed = stamps
         async with self._loading:
@@ -59,8 +60,7 @@ class Watch:
             # Only files that have held still since the last look, or half of a save would be loaded.
             settled, self._seen = stamps == self._seen, stamps
             if changed := settled and stamps != self._loaded:
-                self._loaded = stamps
-                self._refused = not await self._reload(None)
+                await self._load(stamps, None)
             if saves and settled:
                 saves.forget(at_count=count)
         if settled and not changed:
@@ -93,9 +93,13 @@ class Watch:
                 return
             stamp, saved = read
             if (loaded := self._loaded | stamp) == self._seen | stamp:
-                self._loaded = self._seen = loaded
-                self._refused = not await self._reload(saved)
+                await self._load(loaded, saved)
                 saves.forget(at_count=count)
+
+    async def _load(self, stamps: _Stamps, saved: Saved | None) -> None:
+        self._loaded = self._seen = stamps
+        self._refused = True  # It stays so if the reload raises.
+        self._refused = not await self._reload(saved)
 
     def _finished(self, file: Path) -> tuple[_Stamps, Saved] | None:
         """A script may write a file in parts, and close it after each."""

@@ -146,7 +146,9 @@ class Registry:
         """Whether it is shorter than the file that is loaded, and has lost that one's ending."""
         is_config = self._file and saved.path.resolve() == self._file[0].resolve()
         loaded = (self._read.content if is_config else self._manifest_files.content_of(saved.path)) or b""
-        return len(saved.content) < len(loaded) and not saved.content.endswith(loaded[-_ENDING_BYTES:])
+        # It is counted, because every item of a list may end alike.
+        ending = loaded[-_ENDING_BYTES:]
+        return len(saved.content) < len(loaded) and saved.content.count(ending) < loaded.count(ending)
 
     def files(self) -> list[Path]:
         """The configuration, and the files and folders of its manifests."""

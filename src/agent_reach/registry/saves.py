@@ -7,7 +7,6 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from agent_reach.registry.manifest_files import is_manifest_name
@@ -29,6 +28,7 @@ class Saves:
         self._events = INotify(nonblocking=True)
         self._folders: dict[int, str] = {}
         self._files: frozenset[str] = frozenset()
+        self._hears_all = False
         self._changed: dict[str, bool] = {}
         """Each with whether its save is complete."""
         self._count = 0
@@ -38,9 +38,13 @@ class Saves:
 
     def follow(self, files: Iterable[str]) -> None:
         self._files = frozenset(files)
-        for folder in {file.rpartition(os.sep)[0] for file in self._files}:
-            with suppress(OSError):
+        try:
+            for folder in {file.rpartition(os.sep)[0] for file in self._files}:
                 self._folders[self._events.add_watch(folder or os.sep, self._mask)] = folder
+        except OSError:  # The user has no watch left, or a folder has just gone.
+            self._hears_all = False
+        else:
+            self._hears_all = True
 
     async def wait(self) -> None:
         """Until there is something to hear, which may be of other files."""
@@ -63,8 +67,8 @@ class Saves:
         return self._count
 
     def only(self) -> Path | None:
-        """The file that has been saved, if that is all that has happened since `forget`."""
-        if len(self._changed) != 1:
+        """The file that has been saved, if that is surely all that has happened since `forget`."""
+        if len(self._changed) != 1 or not self._hears_all:
             return None
         [(file, complete)] = self._changed.items()
         return Path(file) if complete and file != _UNKNOWN else None
