@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from agent_reach.model.errors import ConfigError
 from agent_reach.registry import manifest_files
 from agent_reach.registry.manifest_files import Saved
+from agent_reach.registry.pieces import json_pieces
 from agent_reach.registry.registry import Registry
 
 MANIFESTS = [{"name": f"m{n}", "description": f"第 {n} 个"} for n in range(6)]
@@ -170,3 +171,10 @@ def test_any_edits_of_the_configuration_give_what_a_start_gives(write, load, sav
             assert "circle" in reloaded and registry.catalogue is before
         else:
             assert reloaded == fresh
+
+
+def test_json_that_is_no_list_of_manifests_is_not_searched_once_for_each_key():
+    class Unsearchable(bytes):
+        replace = None
+
+    assert json_pieces(Unsearchable(b'{"tools": [], "one": 1, "two": 2}'), ()) is None

@@ -38,6 +38,8 @@ def json_pieces(content: bytes, known: Container[bytes]) -> list[Piece] | None:
         top = _JSON_TOP(content)
         if isinstance(top, list):
             return list(_json_items(top, (), known))
+        if not top.keys() <= set(LISTS):
+            return None
         # The decoder lets a repeated key win. Without the lists, little is left to parse strictly.
         for raw in top.values():
             content = content.replace(raw, b"[]", 1)
