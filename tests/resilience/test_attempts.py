@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import threading
 from contextlib import suppress
 
@@ -274,3 +275,19 @@ async def test_a_batch_runs_reads_together_and_writes_in_order(reach, session, c
     look.release.set()
     assert [result.status for result in await batch] == ["success"] * 5
     assert move.calls == [{"n": 3}, {"n": 4}]
+
+
+async def test_a_fault_is_freed_without_the_collector(reach, session, clock):
+    def faults():
+        return sum(issubclass(type(each), Fault) for each in gc.get_objects())
+
+    add(reach, "look", Backend(down, down, down, then=HANG), retries=0, timeout_ms=100)
+    gc.collect()
+    gc.disable()
+    try:
+        before = faults()
+        errors = [(await clock.drive(session.call("look"))).error for _ in range(10)]
+        assert errors == ["unavailable"] * 3 + ["timeout"] * 2 + ["unavailable"] * 5
+        assert faults() == before
+    finally:
+        gc.enable()

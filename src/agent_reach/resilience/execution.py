@@ -63,6 +63,8 @@ def outcome_of(call: Call, error: Exception, secrets: Secrets) -> Outcome:
             return Outcome.failed(ErrorCode.INVALID_PARAMS, str(error))
         case Fault():
             error.detail = secrets.scrub(error.detail)
+            # Their frames hold the outcome, and that cycle would keep the whole call until a collection.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
             return failure(call, error)
     # Its message is left out, because it may quote the backend's answer.
     logger.error("The executor of %s raised %s.", call.capability.name, type(error).__name__)
