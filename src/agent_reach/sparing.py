@@ -49,7 +49,7 @@ def defer(name: str) -> None:
 
 
 def _finish(package: ModuleType, attribute: str) -> Any:
-    if attribute.startswith("_") and attribute != "__all__":
+    if attribute.startswith("_") and attribute not in ("__all__", "__version__"):
         raise AttributeError(attribute)  # Tools such as `inspect` probe every module for these.
     assert package.__spec__ and package.__spec__.loader
     del vars(package)["__getattr__"]

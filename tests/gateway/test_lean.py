@@ -18,7 +18,7 @@ assert not {"pydantic.v1", "uvicorn.main", "watchfiles"} & sys.modules.keys()
 import pydantic.v1, uvicorn
 from mcp_types._types import client_request_adapter as adapter
 
-assert uvicorn.run and "/v1/call" in app.openapi()["paths"]
+assert uvicorn.__version__ and uvicorn.run and "/v1/call" in app.openapi()["paths"]
 assert not adapter.pydantic_complete and adapter.validate_python({"method": "ping"}).method == "ping"
 assert pydantic.TypeAdapter(int | str).pydantic_complete
 """

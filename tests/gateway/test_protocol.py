@@ -17,6 +17,14 @@ def test_a_head_goes_with_its_body_but_a_streams_head_goes_at_once():
     assert written == [sized + b"{}", stream]
 
 
+def test_a_body_in_several_pieces_does_not_overtake_its_head():
+    written = []
+    joining = _Joining(SimpleNamespace(write=written.append, writelines=written.extend, is_closing=bool))
+    joining.write(head := b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n")
+    joining.writelines([b"{", b"}"])
+    assert b"".join(written) == head + b"{}"
+
+
 @pytest.mark.parametrize("connection", ["keep-alive", "close"])
 async def test_a_head_with_no_body_is_still_sent(gateway, connection):
     url = URL(gateway.url)

@@ -1,6 +1,7 @@
 """uvicorn's HTTP, with an answer's head and body in one packet. A second costs a twentieth of a call."""
 
 import asyncio
+from collections.abc import Iterable
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -32,6 +33,10 @@ class _Joining:
             self._head = data
             return
         self._transport.write(data)
+
+    def writelines(self, pieces: Iterable[bytes]) -> None:
+        """Passed straight on, they would overtake the head."""
+        self.write(b"".join(pieces))
 
     def flush(self) -> None:
         if self._head:
