@@ -93,7 +93,7 @@ class Compactor:
             owner = Call(trace.id, stand_in(each.step.call.name), catalogue, scope, trace, None)
             # What the model once saw whole must come back in one read.
             room = max(self._defaults.result_chars, len(each.step.text)) + _SNAPSHOT_TOKENS
-            return each.snapshot(scope.language, await self._handles.keep(owner, each.value, room))
+            return each.snapshot(scope.language, await self._handles.keep(owner, dumps(each.value), room))
 
         try:
             return with_results(messages, await asyncio.gather(*map(snapshot, finished)))

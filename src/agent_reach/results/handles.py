@@ -58,11 +58,8 @@ class Handles:
         self._config = config
         self._values = values
 
-    async def keep(self, call: Call, shown: Json, max_chars: int) -> str:
-        """Store a value whose hidden fields are already gone. Raises `StateUnavailable`."""
-        return await self.keep_json(call, dumps(shown), max_chars)
-
-    async def keep_json(self, call: Call, json: str, max_chars: int) -> str:
+    async def keep(self, call: Call, json: str, max_chars: int) -> str:
+        """Store JSON text whose hidden fields are already gone. Raises `StateUnavailable`."""
         # The letter keeps a handle from reading as a number.
         handle = f"r{token_hex(6)}"
         # As text, its size is known and the database's thread shares nothing with the caller.

@@ -85,7 +85,7 @@ class Shaper:
 
     async def _keep(self, call: Call, json: str, room: int) -> str | None:
         try:
-            return await self.handles.keep_json(call, json, room)
+            return await self.handles.keep(call, json, room)
         except StateUnavailable as error:
             logger.warning("The rest of a long result of %s was not stored: %s", call.capability.name, error)
             return None
