@@ -116,11 +116,12 @@ async def test_a_request_id_is_not_a_call_id(gateway, connect):
 
 
 async def test_giving_up_stops_a_read_and_loses_no_writes_outcome(gateway, connect):
-    stopped = asyncio.Event()
+    started, stopped = asyncio.Event(), asyncio.Event()
 
     @gateway.reach.read("order.slow")
     async def slow():
         """Never answers."""
+        started.set()
         try:
             await asyncio.Event().wait()
         finally:
@@ -131,9 +132,10 @@ async def test_giving_up_stops_a_read_and_loses_no_writes_outcome(gateway, conne
         writing = asyncio.create_task(client.call_tool("refund__create"))
         await until(lambda: write.calls)
         writing.cancel()
-        with pytest.raises(MCPError):
-            await client.call_tool("order__slow", read_timeout_seconds=0.3)
-        await asyncio.wait_for(stopped.wait(), 5)
+        reading = asyncio.create_task(client.call_tool("order__slow"))
+        await until(started.is_set)
+        reading.cancel()
+        await until(stopped.is_set)
         write.release.set()
         again = fields_of(await client.call_tool("refund__create"))
     assert (again["status"], again["duplicate"], len(write.calls)) == ("success", True, 1)

@@ -49,11 +49,14 @@ async def test_a_server_that_exited_is_started_by_the_next_call(stdio, reach_for
         assert (await everything(reach).call("up.act", {})).data["pid"] != pid
 
 
-async def test_a_deadline_cancels_upstream_and_frees_the_slot(stdio, reach_for):
-    async with reach_for(stdio.source(), capabilities={"up.act": {"concurrency_limit": 1}}) as reach:
+async def test_a_deadline_cancels_upstream_and_frees_the_slot(stdio, reach_for, clock):
+    limits = {"up.act": {"concurrency_limit": 1}}
+    async with reach_for(stdio.source(), capabilities=limits, clock=clock) as reach:
         call = everything(reach).call
-        result = await call("up.act", {"sleep_s": 60}, call_id="call_9", deadline_ms=500)
-        assert result.status == "outcome_unknown"
+        calling = asyncio.create_task(call("up.act", {"sleep_s": 60}, call_id="call_9", deadline_ms=500))
+        await until(lambda: stdio.received("tools/call"))
+        await clock.advance(0.5)
+        assert (await calling).status == "outcome_unknown"
         assert (await call("up.act", {})).ok
     (cancel,) = stdio.received("notifications/cancelled")
     assert cancel["params"]["requestId"] == stdio.received("tools/call")[0]["id"] != "call_9"
