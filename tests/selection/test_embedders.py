@@ -15,9 +15,10 @@ from pydantic import ValidationError
 
 from agent_reach.config.root import Config
 from agent_reach.model.errors import ReachError
+from agent_reach.selection import readers
 from agent_reach.selection.embedders import hub
 from agent_reach.selection.selector import Selector
-from agent_reach.selection.spaces import open_spaces
+from agent_reach.selection.spaces import Space, open_spaces
 from tests.support.ranking import THRESHOLD, best, catalogue_of, need_model, rank
 
 PUBLISHED = "Xenova/all-MiniLM-L6-v2"
@@ -198,13 +199,30 @@ def test_the_graph_built_here_agrees_with_the_published_one_and_ignores_its_batc
 def test_the_english_model_gives_the_similarities_that_its_makers_publish():
     need_model()
     texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
-    topics = open_spaces(Config())[1].embedder.embed(texts)[:, 0]
+    topics = open_spaces(Config())[2].embedder.embed(texts)[:, 0]
     assert (topics @ topics.T)[np.triu_indices(3, 1)] == pytest.approx([0.6817, 0.0492, 0.0421], abs=0.025)
 
 
+def test_the_search_model_gives_the_similarities_of_its_original_weights():
+    need_model()
+    texts = ["where is my parcel", "查询订单物流进度", "Current weather in a city."]
+    firsts = open_spaces(Config())[1].embedder.embed(texts)[:, 0]
+    # From the checkpoint in float32, run by the transformers library.
+    assert (firsts @ firsts.T)[np.triu_indices(3, 1)] == pytest.approx([0.624, 0.5557, 0.4427], abs=0.01)
+
+
+async def test_an_english_request_to_an_english_catalogue_runs_one_model():
+    need_model()
+    selector = Selector(Config())
+    await best(selector, catalogue_of(SHOP), "hello")
+    with patch.object(Space, "request", autospec=True, side_effect=Space.request) as asked:
+        await best(selector, catalogue_of(SHOP), "where is the parcel")
+    await selector.aclose()
+    assert [call.args[0].reader for call in asked.call_args_list] == [readers.ENGLISH]
+
+
 @pytest.mark.parametrize(
-    ("description", "loaded"),
-    [("Track a parcel.", {hub.MULTILINGUAL, hub.ENGLISH}), ("查询包裹位置", {hub.MULTILINGUAL, hub.CHINESE})],
+    ("description", "loaded"), [("Track a parcel.", hub.ENGLISH), ("查询包裹位置", hub.CHINESE)]
 )
 async def test_no_model_is_loaded_for_a_language_that_the_catalogue_lacks(description, loaded):
     need_model()
@@ -214,7 +232,7 @@ async def test_no_model_is_loaded_for_a_language_that_the_catalogue_lacks(descri
         for utterance in ("where is my parcel", "我的快递到哪了"):
             assert (await best(selector, catalogue_of({"track": description}), utterance)).probability > 0.3
     await selector.aclose()
-    assert {call.args[0] for call in built.call_args_list} == loaded
+    assert {call.args[0] for call in built.call_args_list} == {hub.MULTILINGUAL, hub.SEARCH, loaded}
 
 
 @pytest.mark.parametrize("written", [{"base_url": "http://127.0.0.1/v1"}, {"name": "m", "api_key": "k"}])

@@ -11,6 +11,7 @@ from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.route import Route
 from agent_reach.selection.considerate import considerately
+from agent_reach.selection.profiles import Profile
 from agent_reach.selection.selector import Selector
 from tests.support.needs import shared_rows
 from tests.support.ranking import THRESHOLD, best, catalogue_of, need_model, rank
@@ -136,6 +137,27 @@ async def test_only_permitted_tools_are_ranked_however_many_others_match(lexical
     ranking = await rank(lexical, shop, "track a parcel", among=frozenset({"weather"}))
     assert [match.name for match in ranking.matches] == ["weather"]
     assert (await rank(lexical, shop, "track a parcel", among=frozenset())).matches == ()
+
+
+async def test_the_second_of_two_needs_is_offered_among_the_likes_of_the_first(lexical):
+    forecasts = {f"forecast{n}": "Hourly weather forecast and rain radar." for n in range(6)}
+    others = {f"report{n}": "Unrelated figures." for n in range(200)}
+    catalogue = catalogue_of(forecasts | others | {"desk": "Reserve an umbrella or a bicycle."})
+    for second, fifth in ((", and reserve an umbrella", "desk"), ("", "forecast4")):
+        ranking = await rank(lexical, catalogue, f"hourly weather forecast and rain radar{second}")
+        assert [match.name for match in ranking.matches[:5]] == [*list(forecasts)[:4], fifth]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "clauses"),
+    [
+        ({}, ["Trip Helper", "Book flights", "compare 4.5-star hotels", "rent cars"]),
+        ({"properties": {"city": {}}}, []),
+    ],
+)
+def test_only_a_bare_description_is_read_clause_by_clause(parameters, clauses):
+    description = "Book flights, compare 4.5-star hotels, and rent cars. Not for trains."
+    assert Profile("TripHelper", description, parameters, (), (), ()).clauses() == clauses
 
 
 async def test_a_limit_is_filled_with_no_cut_off(lexical):

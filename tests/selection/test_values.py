@@ -34,6 +34,25 @@ async def test_a_value_chooses_the_tool_that_can_take_it(selector, field, uttera
     assert (await best(selector, Catalogue(tools), utterance)).name == "b"
 
 
+@pytest.mark.parametrize(
+    ("name", "utterance"),
+    [
+        ("url", "check www.example.org"),
+        ("filePath", "check notes.txt"),
+        ("city", "check in Oslo"),
+        ("金额", "check 20元"),
+    ],
+)
+async def test_a_value_chooses_the_tool_with_a_field_named_for_its_kind(selector, name, utterance):
+    tools = {
+        tool: Capability(name=tool, description="Check it.", parameters={"properties": {field: {}}})
+        for tool, field in (("a", "item"), ("b", name))
+    }
+    said = says(utterance)
+    assert sum(fitness(said, takes(tools["b"].parameters))) > sum(fitness(said, takes(tools["a"].parameters)))
+    assert (await best(selector, Catalogue(tools), utterance)).name == "b"
+
+
 def test_a_value_that_is_left_out_does_not_count_against_a_tool():
     needy = {"properties": {"count": {"type": "integer"}, "day": {"format": "date"}}, "required": ["count"]}
     said = says("where is my parcel")

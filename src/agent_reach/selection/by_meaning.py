@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from agent_reach.selection.arrays import Array, offsets, unit
-from agent_reach.selection.entries import CARD, GIST, Entry, Vectors
+from agent_reach.selection.entries import Entry, Vectors
 from agent_reach.selection.index import Index
 from agent_reach.selection.layout import Layout
+from agent_reach.selection.profiles import CARD, GIST
 from agent_reach.selection.request import Request
-from agent_reach.selection.spaces import TOPIC, WORDING
+from agent_reach.selection.spaces import TOPIC, WORDING, Asked
 
 MEANING = (
     "card",
@@ -20,7 +21,13 @@ MEANING = (
     "wording",
     "nearest_wording",
     "looseness",
+    "card_answer",
+    "answer",
+    "part",
+    "phrase",
 )
+
+_TELLING_TOKENS = 2
 
 
 class ByMeaning:
@@ -34,8 +41,9 @@ class ByMeaning:
         self._wordings: list[tuple[Array, Array, Array]] = []
         """In each space: the places of the texts that it has, their rows, and the request."""
         for number, (layout, asked) in enumerate(zip(index.layouts, request.vectors, strict=True)):
-            if layout and asked is not None:
-                self._blend(layout, [entry.vectors[number] for entry in entries], asked)
+            shortlist = [entry.vectors[number] for entry in entries]
+            if layout and asked and (vectors := [each for each in shortlist if each]):
+                self._blend(layout, np.array([each is not None for each in shortlist]), vectors, asked)
 
     def points(self, texts: Array) -> tuple[Array, Array] | None:
         """The wording of `texts` and of the request, with all spaces side by side."""
@@ -47,36 +55,66 @@ class ByMeaning:
             blocks.append(unit(rows[found]) * (places[found] == texts)[:, None])
         return unit(np.hstack(blocks)), unit(np.hstack([asked for *_, asked in self._wordings]))
 
-    def _blend(self, layout: Layout, shortlist: Sequence[Vectors | None], asked: Array) -> None:
-        read = np.array([each is not None for each in shortlist])
-        vectors = [each for each in shortlist if each is not None]
-        if not vectors:
-            return
+    def _blend(self, layout: Layout, read: Array, vectors: list[Vectors], asked: Asked) -> None:
+        """`read` is which of the shortlist have `vectors` in this space."""
+        say = layout.space.reader.say
+        cards = unit(np.array([each.rows[CARD, TOPIC] for each in vectors])) @ asked.views[TOPIC]
+        centres = layout.centre_likeness(vectors, asked.views)
+        defined, shares = cards != 0, np.sqrt([each.share for each in vectors])
+        self._say(read, say.answer * defined, card_answer=cards)
+        self._say(read, say.answer * shares, answer=centres)
         # A candidate at a time, so that its rows are still in the processor's cache when they are read.
         cosines = [
-            np.einsum("tvw,vw->tv", each.rows.astype(np.float32), asked) * each.scales for each in vectors
+            np.einsum("tvw,vw->tv", each.rows[GIST:].astype(np.float32), asked.views) * each.scales[GIST:]
+            for each in vectors
         ]
-        cards = np.array([each[CARD, TOPIC] for each in cosines])
-        texts = np.concatenate([each[GIST:] for each in cosines])
-        topic, wording = texts[:, TOPIC], texts[:, WORDING]
+        topic, wording = np.concatenate(cosines).T[[TOPIC, WORDING]]
         starts = offsets(self._sizes[read])[:-1]
-        columns = [
-            cards,
-            topic[starts],
-            np.array([each.centre[TOPIC] for each in vectors]) @ asked[TOPIC],
-            np.maximum.reduceat(topic, starts),
-            layout.card_likeness(vectors, asked),
-            layout.centre_likeness(vectors, asked),
-            np.maximum.reduceat(wording, starts),
+        if say.topic:
+            topics, gists = np.array([each.centre[TOPIC] for each in vectors]), topic[starts]
+            parts = gists + _lift_by_part(vectors, asked, gists)
+            self._say(read, say.topic * defined, card=cards, gist=gists, part=parts)
+            self._say(
+                read,
+                say.topic * shares,
+                topic=topics @ asked.views[TOPIC],
+                nearest_topic=np.maximum.reduceat(topic, starts),
+                phrase=_lead_by_token(topics, asked),
+            )
+        self._say(read, say.wording * defined, card_wording=layout.card_likeness(vectors, asked.views))
+        self._say(
+            read,
+            say.wording * shares,
+            wording=centres,
+            nearest_wording=np.maximum.reduceat(wording, starts),
             # A true match lies further from the centre of examples that vary more.
-            [1 - each.tightness for each in vectors],
-        ]
-        shares, defined = np.array([each.share for each in vectors]), cards != 0
-        reader = layout.space.reader
-        says = [reader.weight(view, share) for view in (TOPIC, WORDING) for share in (defined, shares)]
-        signals = self.signals[read]
-        self.signals[read] += np.repeat(says, [2, 2, 1, 3], axis=0).T * (np.column_stack(columns) - signals)
+            looseness=np.array([1 - each.tightness for each in vectors]),
+        )
         places = np.flatnonzero(np.repeat(read, self._sizes))
-        self.likeness[places] += reader.weight(WORDING, wording != 0) * (wording - self.likeness[places])
+        self.likeness[places] += say.wording * (wording != 0) * (wording - self.likeness[places])
         rows = np.concatenate([each.rows[GIST:, WORDING] for each in vectors])
-        self._wordings.append((places, rows, asked[WORDING]))
+        self._wordings.append((places, rows, asked.views[WORDING]))
+
+    def _say(self, read: Array, weights: Array, **columns: Array) -> None:
+        places = np.flatnonzero(read)[:, None], [MEANING.index(name) for name in columns]
+        earlier = self.signals[places]
+        self.signals[places] = earlier + weights[:, None] * (np.column_stack([*columns.values()]) - earlier)
+
+
+def _lift_by_part(vectors: list[Vectors], asked: Asked, gists: Array) -> Array:
+    """How much nearer each one's best part is than its gist, less the mean: having parts is no merit."""
+    parts = {place: each.parts for place, each in enumerate(vectors) if each.parts is not None}
+    lifts = np.zeros_like(gists)
+    if places := list(parts):
+        cosines = np.concatenate(list(parts.values())) @ asked.views[TOPIC]
+        best = np.maximum.reduceat(cosines, offsets([len(each) for each in parts.values()])[:-1])
+        lifts[places] = best - gists[places]
+        lifts[places] -= lifts[places].mean()
+    return lifts
+
+
+def _lead_by_token(topics: Array, asked: Asked) -> Array:
+    """Each one's lead over the others at the tokens that favour it most: the point of a long request."""
+    cosines = topics @ asked.tokens.T
+    leads: Array = np.sort(cosines - cosines.mean(axis=0), axis=1)[:, -_TELLING_TOKENS:].mean(axis=1)
+    return leads

@@ -18,9 +18,12 @@ WORDS = (
     "gist_words",
     "common_words",
     "nearest_words",
+    "shared",
+    "key_said",
 )
 
 _MOST_BM25 = 20
+_MOST_SHARED = 40
 
 
 class ByWords:
@@ -39,11 +42,11 @@ class ByWords:
 
         held = np.concatenate([entry.pieces for entry in entries])
         holders = offsets([len(entry.pieces) for entry in entries])
-        self.hollow: Array = np.zeros(len(entries), dtype=bool)
+        telling = np.zeros(len(shares), dtype=np.uint8)
         if request.telling is not None:
-            telling = np.zeros(len(shares), dtype=np.uint8)
             telling[request.telling] = 1
-            self.hollow = run_sums(telling.take(held), holders) == 0
+        shared = run_sums(telling.take(held), holders)
+        self.hollow: Array = (shared == 0) & (request.telling is not None)
         starts = offsets(sizes)
         names = [entry.name_pieces for entry in entries]
         gists = [entry.gist_pieces for entry in entries]
@@ -52,11 +55,13 @@ class ByWords:
                 np.log1p(bm25),
                 np.minimum(bm25, _MOST_BM25) / 4,
                 run_sums(shares.take(held), holders),
-                _share_said(names, index.worth, shares),
-                _share_said(gists, index.worth, shares),
+                share_said(names, index.worth, shares),
+                share_said(gists, index.worth, shares),
                 self.likeness[starts[:-1]],
                 run_sums(self.likeness, starts) / [each.together + TINY for each in weights],
                 np.maximum.reduceat(self.likeness, starts[:-1]),
+                np.minimum(shared, _MOST_SHARED) / 5,
+                -_unsaid([entry.key_pieces for entry in entries], index.worth, shares),
             ]
         )
         """Shortlist × `WORDS`."""
@@ -78,7 +83,13 @@ class ByWords:
         return among
 
 
-def _share_said(texts: list[Array], worth: Array, asked: Array) -> Array:
+def _unsaid(texts: list[Array], worth: Array, asked: Array) -> Array:
+    """The worth of each text that the request lacks: a tool for something narrower than was asked."""
+    pieces = np.concatenate(texts)
+    return run_sums(worth[pieces] * (asked[pieces] == 0), offsets([len(each) for each in texts]))
+
+
+def share_said(texts: list[Array], worth: Array, asked: Array) -> Array:
     """How much of each text's worth the request has. A very short text is never said in full."""
     pieces, starts = np.concatenate(texts), offsets([len(each) for each in texts])
     share: Array = run_sums(worth[pieces] * (asked[pieces] > 0), starts) / (

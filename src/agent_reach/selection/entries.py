@@ -8,12 +8,9 @@ import numpy as np
 
 from agent_reach.selection import values
 from agent_reach.selection.arrays import TINY, Array, lengths, unit
-from agent_reach.selection.profiles import Profile, example_text
-from agent_reach.selection.spaces import ENGLISH, WORDING, Space
-from agent_reach.selection.words import Vocabulary, is_latin, pieces
-
-CARD, GIST, EXAMPLES = 0, 1, 2
-"""The places of a candidate's texts."""
+from agent_reach.selection.profiles import EXAMPLES, GIST, Profile, example_text
+from agent_reach.selection.spaces import TOPIC, WORDING, Space
+from agent_reach.selection.words import Vocabulary, pieces
 
 _SATURATION, _LENGTH_SHARE, _USUAL_LENGTH = 1.2, 0.75, 300
 """BM25's k1 and b. The usual length is fixed, so that one candidate's weights never depend on another."""
@@ -33,6 +30,8 @@ class Vectors:
     """1 where they are all alike, and less the more they vary."""
     share: float
     """How many of them the model can read, from 0 to 1."""
+    parts: Array | None
+    """The topic of each of the reader's `parts`, at length 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +45,7 @@ class Entry:
     strengths: Array
     """BM25's weight for each of them."""
     name_pieces: Array
+    key_pieces: Array
     text_pieces: Array
     """The distinct pieces of the gist, then those of each example."""
     text_sizes: list[int]
@@ -77,31 +77,24 @@ def make_entries(
             for text, row in zip(entry.texts[EXAMPLES:], had.rows[EXAMPLES:], strict=True)
             if row.any()
         }
-        readings = [
-            _readings(*each, space, alone=len(spaces) == 1) for each in zip(changed, texts, strict=True)
+        readings = [*map(space.reader.readings, changed, texts)]
+        parts = [
+            space.reader.parts(profile) if space.reader.reads(each[GIST]) else []
+            for profile, each in zip(changed, readings, strict=True)
         ]
-        missing = {text for each in readings for text in each} - known.keys()
+        missing = {text for each in readings + parts for text in each} - known.keys()
         known |= space.vectors(missing - private, keep=True)
         # What users said never starts a download, which could fail and stop that tenant's ranking.
         if space.loaded:
             known |= space.vectors(missing & private, keep=False)
-        vectors.append([_vectors(each, known) for each in readings])
+        vectors.append([_vectors(*each, known) for each in zip(readings, parts, strict=True)])
     return [
         _entry(profile, each, tuple(in_spaces), vocabulary)
         for profile, each, *in_spaces in zip(changed, texts, *vectors, strict=True)
     ]
 
 
-def _readings(profile: Profile, texts: list[str], space: Space, *, alone: bool) -> list[str]:
-    """What a model is given. Where a short text does as well as the card and the gist, it stands for both."""
-    if space.reader is ENGLISH:
-        return profile.outlines() + texts[EXAMPLES:]
-    if not alone and is_latin(texts[CARD]):
-        return [texts[GIST]] * EXAMPLES + texts[EXAMPLES:]
-    return texts
-
-
-def _vectors(texts: list[str], known: Mapping[str, Array]) -> Vectors | None:
+def _vectors(texts: list[str], parts: list[str], known: Mapping[str, Array]) -> Vectors | None:
     read = [known[text] for text in texts[GIST:] if text in known]
     if not read:
         return None
@@ -110,7 +103,9 @@ def _vectors(texts: list[str], known: Mapping[str, Array]) -> Vectors | None:
     total = unit(rows[GIST:]).sum(axis=0)
     tightness = float(np.linalg.norm(total[WORDING])) / len(read)
     scales = 1 / np.maximum(lengths(rows), TINY)
-    return Vectors(rows, scales, unit(total), tightness, len(read) / (len(texts) - GIST))
+    topics = [known[part][TOPIC] for part in parts if part in known]
+    share = len(read) / (len(texts) - GIST)
+    return Vectors(rows, scales, unit(total), tightness, share, unit(np.array(topics)) if topics else None)
 
 
 def _entry(
@@ -123,5 +118,6 @@ def _entry(
     strengths = (counts / (counts + damping)).astype(np.float16)
     each = [np.unique(numbers) for numbers in others]
     name = np.intersect1d(vocabulary.add(pieces(profile.name)), card)
+    key = vocabulary.add(profile.key_pieces())
     sizes = [len(numbers) for numbers in each]
-    return Entry(profile, texts, vectors, distinct, strengths, name, np.concatenate(each), sizes)
+    return Entry(profile, texts, vectors, distinct, strengths, name, key, np.concatenate(each), sizes)

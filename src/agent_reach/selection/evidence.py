@@ -8,8 +8,9 @@ import numpy as np
 from agent_reach.selection.arrays import Array, largest
 from agent_reach.selection.by_meaning import MEANING, ByMeaning
 from agent_reach.selection.by_words import WORDS, ByWords
-from agent_reach.selection.entries import EXAMPLES, GIST, Entry
+from agent_reach.selection.entries import Entry
 from agent_reach.selection.index import Index
+from agent_reach.selection.profiles import EXAMPLES, GIST
 from agent_reach.selection.request import Request
 from agent_reach.selection.values import VALUES, fitness
 
@@ -19,6 +20,7 @@ SIGNALS = (*MEANING, *WORDS, "vote", "length", *VALUES)
 """The columns of `Evidence.signals`. More of any but `length` speaks for the candidate."""
 
 _VOTERS = 160
+_SHARPNESS = 2
 _ROUGH_WORDS = 0.25
 
 
@@ -46,7 +48,7 @@ class Evidence:
 def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> Evidence:
     worths = index.worth[request.pieces]
     bm25 = np.concatenate([segment.words.scores(request.pieces, worths) for segment in index.segments])
-    rough = np.concatenate([segment.topic_scores(request.vectors) for segment in index.segments])
+    rough = np.concatenate([segment.nearness(request.vectors) for segment in index.segments])
     rough += _ROUGH_WORDS * np.log1p(bm25)
     order = permitted[largest(rough[permitted], max(limit, SHORTLIST))]
     chosen = order[:SHORTLIST]
@@ -89,8 +91,8 @@ def _influence(words: ByWords, meaning: ByMeaning, voters: Array) -> Array:
     among, toward = 0.3 * words.among(voters), 0.3 * words.likeness[voters]
     if (points := meaning.points(voters)) is not None:
         texts, asked = points
-        among += np.exp(texts @ texts.T - 1)
-        toward += np.exp(texts @ asked - 1)
+        among += np.exp(_SHARPNESS * (texts @ texts.T - 1))
+        toward += np.exp(_SHARPNESS * (texts @ asked - 1))
     among[np.diag_indices_from(among)] += 0.2
     influence: Array = np.linalg.solve(among, toward)
     return influence

@@ -6,7 +6,8 @@ from itertools import chain
 import numpy as np
 
 from agent_reach.selection.arrays import Array, unit
-from agent_reach.selection.entries import CARD, GIST, Vectors
+from agent_reach.selection.entries import Vectors
+from agent_reach.selection.profiles import CARD, GIST
 from agent_reach.selection.segments import Block
 from agent_reach.selection.spaces import WORDING, Space
 
@@ -24,6 +25,7 @@ class Layout:
         """The space can read at least one candidate."""
         self.space = space
         self.whole = all(block.whole for block in blocks)
+        self.taught = any(block.taught for block in blocks)
         sample = _sample(block.read for block in blocks)
         self._card = _mean(unit(np.array([each.rows[CARD, WORDING] for each in sample])))
         self._mean = _mean(np.array([each.centre[WORDING] * each.tightness for each in sample]))

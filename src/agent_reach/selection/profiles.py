@@ -9,12 +9,17 @@ from typing import NamedTuple
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.json import Json, JsonObject
 from agent_reach.model.route import Route
-from agent_reach.selection.words import is_chinese, spaced, tidy
+from agent_reach.selection.words import is_chinese, is_telling, pieces, spaced, tidy
+
+CARD, GIST, EXAMPLES = 0, 1, 2
+"""The places of a candidate's texts."""
 
 _MAX_TEXT_CHARS = 1000
 _MAX_CARD_CHARS = 4000
 _MAX_EXAMPLES = 200
+_MAX_CLAUSES = 12
 _MAX_DEPTH = 4
+_CLAUSE_END = re.compile(r"[.!?;,](?:\s+|$)(?:and )?|\n| and ")
 _EXCLUSION = re.compile(
     r"(?:也?不(?:适用|适合|能用|可用|要用|用)于|请勿用于|不要用来|不负责|不处理)[^。;!\n]*"
     r"|(?:\b(?:do not|don't|never) (?:use|call)\b(?: (?:it|this|this \w+))? (?:for|to|when|if)"
@@ -48,7 +53,21 @@ class Profile(NamedTuple):
         names = ", ".join(map(spaced, properties)) if isinstance(properties, dict) else ""
         outline = tidy(f"{self._heading()} {names}", _MAX_TEXT_CHARS)
         # A tool with only a description is often named for a product, which says little of what it does.
-        return [outline, outline if names or self.examples or self.private else self._purpose() or outline]
+        return [outline, self._purpose() if self._is_bare() and self._purpose() else outline]
+
+    def clauses(self) -> list[str]:
+        """The name and each clause of a bare description, which often lists unlike things that it does."""
+        if not self._is_bare():
+            return []
+        clauses = [spaced(self.name), *map(str.strip, _CLAUSE_END.split(self._purpose()))]
+        return [*dict.fromkeys(filter(None, clauses))][:_MAX_CLAUSES]
+
+    def key_pieces(self) -> list[str]:
+        """The telling pieces that the name and the description agree on."""
+        return sorted(filter(is_telling, {*pieces(self.name)} & {*pieces(self._purpose())}))
+
+    def _is_bare(self) -> bool:
+        return not (self.parameters.get("properties") or self.examples or self.private)
 
     def _heading(self) -> str:
         # An imported name often repeats its source's, as in `git.git_log`.

@@ -1,10 +1,10 @@
 """Says in plain words why a candidate ranks where it does."""
 
 from agent_reach.model.phrasebook import MATCHES
-from agent_reach.selection.entries import EXAMPLES, Entry
+from agent_reach.selection.entries import Entry
 from agent_reach.selection.evidence import SIGNALS, Evidence
 from agent_reach.selection.glossary import formal_words
-from agent_reach.selection.profiles import example_text
+from agent_reach.selection.profiles import EXAMPLES, example_text
 from agent_reach.selection.words import shared_words
 
 _MOST_WORDS = 8

@@ -8,23 +8,21 @@ import numpy as np
 from agent_reach.selection.arrays import Array
 from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.index import Index
-from agent_reach.selection.spaces import ENGLISH
+from agent_reach.selection.layout import Layout
+from agent_reach.selection.spaces import Asked
 from agent_reach.selection.values import Says, says, without_long_values
 from agent_reach.selection.words import is_chinese, is_telling, pieces, tidy, weight, without_opening_verb
 
 _MAX_REQUEST_CHARS = 2000
 _IDENTIFIER = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z]{1,4}-\d{4,}|[A-Z]{0,4}\d{7,})(?![A-Za-z0-9])")
 """An order number or the like. It says nothing of what is wanted, and would drown a short request."""
-_MUTE_MARKS = re.compile(r"""(?<!\w)['"`]|['"`](?!\w)|[()\[\]{}*]|[.?!]$|,(?= )""")
-_MUTE_WORDS = frozenset({"a", "an", "the", "please"})
-_FIRST_WORDS, _LAST_WORDS = 24, 12
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     text: str
     chinese: bool
-    vectors: tuple[Array | None, ...]
+    vectors: tuple[Asked | None, ...]
     """In each space that is asked."""
     pieces: Array
     """Those of its pieces that the index knows."""
@@ -64,19 +62,12 @@ def _bounded(utterance: str) -> str:
     return tidy(utterance, _MAX_REQUEST_CHARS)
 
 
-def _vectors(index: Index, text: str) -> tuple[Array | None, ...]:
-    asked = [layout for layout in index.layouts if layout and text and layout.space.reader.hears(text)]
-    # Where the English model reads everything, no other has a say, so none is run.
-    asked = [layout for layout in asked if layout.space.reader is ENGLISH and layout.whole] or asked
-    vectors = {
-        layout: layout.space.request(_pruned(text) if layout.space.reader is ENGLISH else text)
-        for layout in asked
-    }
+def _vectors(index: Index, text: str) -> tuple[Asked | None, ...]:
+    asked: list[Layout] = []
+    for layout in index.layouts:
+        if layout and text and (reader := layout.space.reader).hears(text):
+            # A model that would have no say is not run.
+            asked = [each for each in asked if not (layout.whole and reader.silences(each.space.reader))]
+            asked.append(layout)
+    vectors = {each: each.space.request(each.space.reader.prune(text, each.taught)) for each in asked}
     return tuple(vectors.get(layout) if layout else None for layout in index.layouts)
-
-
-def _pruned(text: str) -> str:
-    """Each token costs the English model a quarter of a millisecond, and these tell it nothing."""
-    words = [word for word in _MUTE_MARKS.sub("", text).split() if word.lower() not in _MUTE_WORDS]
-    del words[_FIRST_WORDS:-_LAST_WORDS]
-    return " ".join(words)

@@ -18,6 +18,7 @@ from agent_reach.selection.values import VALUES
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 
+FEWEST_OFFERED = 5
 KNOTS = (0, 2, 10, 100)
 """A signal has a weight at each of these numbers of examples, and one in between for the numbers between."""
 LENGTHS = (130, 30)
@@ -30,14 +31,19 @@ _FLOORS = {"nearest_topic": 0.7, "nearest_words": 0.4}
 """These count a second time above a floor: saying nearly what an example says settles the matter."""
 TERMS = (*SIGNALS, *(f"capped_{n}" for n in _CAPS), *(f"high_{n}" for n in _FLOORS), "constant")
 
-PRESENCE_SIGNALS = SIGNALS[: -len(VALUES)]
-"""Values tell close candidates apart, and say nothing of whether any of them fits."""
+PRESENCE_SIGNALS = tuple(
+    name for name in SIGNALS if name not in (*VALUES, "part", "phrase", "shared", "key_said")
+)
+"""The others tell close candidates apart, and say nothing of whether any of them fits."""
 
 _BY_FORM = np.isin(SIGNALS, [*WORDS, "vote"])
+_OF_PRESENCE = np.isin(SIGNALS, PRESENCE_SIGNALS)
 _LENGTH = SIGNALS.index("length")
 _CAPPED = [SIGNALS.index(name) for name in _CAPS]
 _FLOORED = [SIGNALS.index(name) for name in _FLOORS]
-_FEWEST_OFFERED = 5
+_CHINESE_DOUBT = 0.4
+"""The share of its odds that a match with ten examples gives up. Without it, a fit that has seen no such
+Chinese catalogue is right under nine times in ten at the default threshold."""
 _MOST_WHEN_CLEAR = 8
 _CLEAR_SHARE = 0.7
 _OFFERED_SHARE = 0.97
@@ -60,6 +66,9 @@ class Coefficients:
         signals = np.where(evidence.hollow[:, None] & _BY_FORM, 0, evidence.signals)
         odds = presence_terms(replace(evidence, signals=signals), scores) @ self.presence
         probabilities: Array = _softmax(scores) / (1 + np.exp(-odds))
+        if evidence.request.chinese:
+            doubt = _CHINESE_DOUBT * min(evidence.examples[scores.argmax()] / 10, 1)
+            probabilities *= (1 - doubt) / (1 - doubt * probabilities)
         if all(vector is None for vector in evidence.request.vectors):
             # Then nothing speaks for these but that the catalogue is small, which is not worth a question.
             probabilities[evidence.hollow] /= 2
@@ -102,7 +111,7 @@ def _between(positions: Array, knots: Array) -> Array:
 
 def presence_terms(evidence: Evidence, scores: Array) -> Array:
     shares = _softmax(scores)
-    signals = shares @ evidence.signals[:, : len(PRESENCE_SIGNALS)]
+    signals = shares @ evidence.signals[:, _OF_PRESENCE]
     cold = shares @ (1 / (1 + evidence.examples))
     size = np.log(evidence.candidates)
     overall = [
@@ -124,5 +133,5 @@ def _softmax(scores: Array) -> Array:
 def offer(scores: Array) -> int:
     """How many of the best it takes to hold the right one nearly always."""
     held = np.cumsum(np.sort(_softmax(scores))[::-1])
-    needed = max(_FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1)
+    needed = max(FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1)
     return min(needed, _MOST_WHEN_CLEAR) if held[0] >= _CLEAR_SHARE else needed

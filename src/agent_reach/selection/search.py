@@ -6,14 +6,16 @@ import numpy as np
 
 from agent_reach.selection.arrays import TINY, Array, largest, offsets, unit
 from agent_reach.selection.considerate import considerately
-from agent_reach.selection.entries import GIST, Entry
+from agent_reach.selection.entries import Entry
 from agent_reach.selection.evidence import gather
 from agent_reach.selection.index import Index
 from agent_reach.selection.postings import Postings
+from agent_reach.selection.profiles import GIST
 from agent_reach.selection.ranking import Match, Ranking
 from agent_reach.selection.reasons import FAR_DOWN, reasons
 from agent_reach.selection.request import read_request
 from agent_reach.selection.scoring import offer, shipped
+from agent_reach.selection.second_need import with_second_need
 from agent_reach.selection.spaces import TOPIC
 
 _ROWS_AT_ONCE = 256
@@ -28,7 +30,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
         return Ranking((), 0)
     evidence = gather(index, read_request(index, utterance), permitted, limit=limit)
     coefficients = shipped()["vectors" if index.layouts else "words"]
-    scores = coefficients.scores(evidence)
+    scores = with_second_need(index, evidence, coefficients.scores(evidence))
     probabilities = coefficients.probabilities(evidence, scores)
     matches = [
         Match(

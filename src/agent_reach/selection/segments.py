@@ -6,11 +6,14 @@ from zlib import crc32
 import numpy as np
 
 from agent_reach.selection.arrays import Array
-from agent_reach.selection.entries import EXAMPLES, Entry, Vectors
+from agent_reach.selection.entries import Entry, Vectors
 from agent_reach.selection.postings import Postings
-from agent_reach.selection.spaces import TOPIC, Space
+from agent_reach.selection.profiles import EXAMPLES
+from agent_reach.selection.spaces import TOPIC, Asked, Space
 
 _USUAL_SIZE, _LARGEST_SIZE = 1024, 2048
+_ROUGH_SHARES = np.array([0.5, 0.5], dtype=np.float32)
+"""Of the topic and the answer."""
 
 
 class Block:
@@ -23,13 +26,16 @@ class Block:
         shares = np.array([each.share for each in self.read], dtype=np.float32)
         self.whole = np.count_nonzero(shares == 1) == len(vectors)
         """Whether the space reads every gist and example."""
-        self._say = space.reader.weight(TOPIC, shares)
-        self._topics = np.array([each.centre[TOPIC] for each in self.read]) if self._say.any() else None
+        say = space.reader.say
+        self._says = np.outer([say.topic, say.answer], np.sqrt(shares))
+        self._topics = np.array([each.centre[TOPIC] for each in self.read]) if self._says.any() else None
 
-    def blend_topics(self, scores: Array, asked: Array) -> None:
-        """Have its say in `scores`, which are how near each candidate's topic is to the request's."""
+    def blend(self, scores: Array, asked: Asked) -> None:
+        """Have its say in `scores`: how near each candidate is to the request, in topic and as an answer."""
         if self._topics is not None:
-            scores[self.places] += self._say * (self._topics @ asked[TOPIC] - scores[self.places])
+            scores[:, self.places] += self._says * (
+                self._topics @ asked.views[TOPIC] - scores[:, self.places]
+            )
 
 
 class Segment:
@@ -38,12 +44,13 @@ class Segment:
         self.words = Postings([entry.pieces for entry in entries], [entry.strengths for entry in entries])
         self.blocks = [Block(space, [each.vectors[n] for each in entries]) for n, space in enumerate(spaces)]
 
-    def topic_scores(self, asked: Sequence[Array | None]) -> Array:
-        scores = np.zeros(len(self.entries), dtype=np.float32)
+    def nearness(self, asked: Sequence[Asked | None]) -> Array:
+        scores = np.zeros((2, len(self.entries)), dtype=np.float32)
         for block, vector in zip(self.blocks, asked, strict=True):
             if vector is not None:
-                block.blend_topics(scores, vector)
-        return scores
+                block.blend(scores, vector)
+        nearness: Array = _ROUGH_SHARES @ scores
+        return nearness
 
 
 def segments(entries: Sequence[Entry], spaces: Sequence[Space], earlier: Iterable[Segment]) -> list[Segment]:

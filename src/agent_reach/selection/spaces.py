@@ -2,50 +2,32 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 
 from agent_reach.config.embedder import LEXICAL
 from agent_reach.config.root import Config
-from agent_reach.selection import background
+from agent_reach.selection import background, readers
 from agent_reach.selection.arrays import TINY, Array, unit
 from agent_reach.selection.embedders.base import Embedder
 from agent_reach.selection.embedders.cache import VectorCache
-from agent_reach.selection.words import chinese_only, is_chinese, is_english, is_latin
+from agent_reach.selection.readers import Reader
+from agent_reach.selection.words import is_chinese
 
 TOPIC, WORDING = 0, -1
 """The views of a text's vector."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reader:
-    """What a model is good for."""
+class Asked(NamedTuple):
+    """A request in one space."""
 
-    reads: Callable[[str], bool]
-    """Which texts of a catalogue."""
-    hears: Callable[[str], bool]
-    """Which requests."""
-    say: tuple[float, float]
-    """In each view, how far its opinion replaces that of the models before it."""
-    trim: Callable[[str], str] = str
-    """The part of a text that it is given."""
-
-    def weight(self, view: int, shares: Array) -> Array:
-        """Its say on candidates, given the share of each that it reads."""
-        weight: Array = self.say[view] * np.sqrt(shares)
-        return weight
-
-
-_CHINESE_CHARS = 62
-"""The rest of a long text took as long again, and made the ranking no better."""
-
-GENERAL = Reader(bool, bool, (1, 1))
-ENGLISH = Reader(is_latin, is_english, (1, 1))
-CHINESE = Reader(is_chinese, is_chinese, (0, 0.65), lambda text: chinese_only(text)[:_CHINESE_CHARS])
+    views: Array
+    tokens: Array
+    """The topic of each token in its context. The request's own, from a model that gives no others."""
 
 
 class Space:
@@ -54,7 +36,7 @@ class Space:
     The model is loaded for the first text that it reads, so a language that a catalogue lacks costs nothing.
     """
 
-    def __init__(self, load: Callable[[], Embedder], cache_folder: Path, reader: Reader = GENERAL) -> None:
+    def __init__(self, load: Callable[[], Embedder], cache_folder: Path, reader: Reader) -> None:
         self.reader = reader
         self._load = load
         self._cache_folder = cache_folder
@@ -71,9 +53,10 @@ class Space:
         if self.loaded:
             self.embedder.close()
 
-    def request(self, text: str) -> Array:
-        vector: Array = unit(self._centred(self.embedder.embed([self.reader.trim(text)]), [text]))[0]
-        return vector
+    def request(self, text: str) -> Asked:
+        views, tokens = self.embedder.embed_request(self.reader.trim(text))
+        views = unit(self._centred(views[None], [text]))[0]
+        return Asked(views, views[TOPIC, None] if tokens is None else unit(tokens))
 
     def vectors(self, texts: Iterable[str], *, keep: bool) -> dict[str, Array]:
         """Each text that the model can read, as int8 of no set length. With `keep`, they go to disk too."""
@@ -115,7 +98,7 @@ class Space:
 
 
 def open_spaces(config: Config) -> tuple[Space, ...]:
-    """None for `lexical`. Otherwise the first reads every language, and any others read one better."""
+    """None for `lexical`. Otherwise the first reads every language, and each other does one thing better."""
     chosen, name = config.embedder, config.embedder.name
     if name == LEXICAL:
         return ()
@@ -124,14 +107,16 @@ def open_spaces(config: Config) -> tuple[Space, ...]:
     if name and (url := chosen.base_url):
         from agent_reach.selection.embedders.remote import RemoteEmbedder
 
-        return (Space(lambda: RemoteEmbedder(base_url=url, model=name, api_key=chosen.api_key), folder),)
+        remote = partial(RemoteEmbedder, base_url=url, model=name, api_key=chosen.api_key)
+        return (Space(remote, folder, readers.ALONE),)
 
     from agent_reach.selection.embedders import hub
 
     if name:
-        return (Space(lambda: hub.published(chosen, name, config.path(name)), folder),)
+        return (Space(lambda: hub.published(chosen, name, config.path(name)), folder, readers.ALONE),)
     return (
-        Space(lambda: hub.built(hub.MULTILINGUAL, folder), folder),
-        Space(lambda: hub.built(hub.ENGLISH, folder), folder, ENGLISH),
-        Space(lambda: hub.built(hub.CHINESE, folder), folder, CHINESE),
+        Space(lambda: hub.built(hub.MULTILINGUAL, folder), folder, readers.MULTILINGUAL),
+        Space(lambda: hub.built(hub.SEARCH, folder), folder, readers.SEARCH),
+        Space(lambda: hub.built(hub.ENGLISH, folder), folder, readers.ENGLISH),
+        Space(lambda: hub.built(hub.CHINESE, folder), folder, readers.CHINESE),
     )

@@ -1,4 +1,4 @@
-"""Builds an int8 ONNX graph from a BERT or MPNet checkpoint, with no need for torch.
+"""Builds an int8 ONNX graph from a BERT, XLM-R or MPNet checkpoint, with no need for torch.
 
 The graph takes one unpadded text, so it has no attention mask. Run as a program, with the checkpoint's
 folder, the file to write and the views to give.
@@ -10,13 +10,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401  # It lets numpy read a checkpoint in bfloat16.
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from agent_reach.selection.embedders.tokenising import MAX_TOKENS
+from agent_reach.selection.embedders.tokenising import MAX_TOKENS, TOKENS
 from agent_reach.selection.embedders.word_table import WORDS
 
 _FUSED = "com.microsoft"
@@ -40,14 +41,15 @@ def build(checkpoint: Path, target: Path, *, views: Sequence[str]) -> None:
     config = json.loads((checkpoint / "config.json").read_text(encoding="utf-8"))
     graph = _Graph(checkpoint / "model.safetensors", epsilon=config["layer_norm_eps"])
     depth = config["num_hidden_layers"]
-    mpnet = config["model_type"] == "mpnet"
-    layers = [graph.embeddings(target.with_name(WORDS), vocabulary=config["vocab_size"], mpnet=mpnet)]
-    bias = graph.distance_bias() if mpnet else ""
+    family = config["model_type"]
+    layers = [graph.embeddings(target.with_name(WORDS), vocabulary=config["vocab_size"], family=family)]
+    bias = graph.distance_bias() if family == "mpnet" else ""
     for layer in range(depth):
         name = f"encoder.layer.{layer}"
         layers.append(graph.layer(layers[-1], name, heads=config["num_attention_heads"], bias=bias))
-    pooled = {"topic": layers[-1:], "wording": layers[depth // 2 + 1 :]}
-    outputs = [graph.output(pooled[view], view) for view in views]
+    outputs = [graph.output(layers, view) for view in views]
+    if "topic" in views:
+        outputs.append(graph.output(layers, TOKENS))
     inputs = [
         helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"]),
         helper.make_tensor_value_info(WORDS, TensorProto.INT8, [1, "tokens", config["hidden_size"]]),
@@ -84,7 +86,7 @@ class _Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def embeddings(self, table: Path, *, vocabulary: int, mpnet: bool) -> str:
+    def embeddings(self, table: Path, *, vocabulary: int, family: str) -> str:
         scales = np.empty((vocabulary, 1), dtype=np.float32)
         with table.open("wb") as file:
             for at in range(0, vocabulary, _ROWS_AT_ONCE):
@@ -94,8 +96,11 @@ class _Graph:
         words = self._node("Cast", WORDS, to=TensorProto.FLOAT)
         words = self._node("Mul", words, self._node("Gather", scales, "input_ids"))
         places = self._read("embeddings.position_embeddings.weight")
-        # MPNet counts from after its padding token, and has no token types.
-        places = places[2:] if mpnet else places + self._read("embeddings.token_type_embeddings.weight")[0]
+        if family != "bert":
+            # The others count from after their padding token.
+            places = places[2:]
+        if family != "mpnet":
+            places += self._read("embeddings.token_type_embeddings.weight")[0]
         length = self._node("Shape", "input_ids", start=1)
         places_used = self._node("Slice", places[None, :MAX_TOKENS], np.array([0]), length, np.array([1]))
         return self._normalised(words, places_used, "embeddings.LayerNorm")
@@ -120,15 +125,22 @@ class _Graph:
         attended = self._dense(attended, f"{name}.attention.output.dense")
         hidden = self._normalised(attended, hidden, f"{name}.attention.output.LayerNorm")
         wide = self._dense_by_token(hidden, self._node("Abs", hidden), f"{name}.intermediate.dense")
-        wide = self._node("Gelu", wide, domain=_FUSED)
+        # Further down, the results are subnormal numbers, which are slow to work with.
+        wide = self._node("Gelu", self._node("Clip", wide, np.array(-6, dtype=np.float32)), domain=_FUSED)
         narrow = self._dense_by_token(wide, wide, f"{name}.output.dense")
         return self._normalised(narrow, hidden, f"{name}.output.LayerNorm")
 
     def output(self, layers: list[str], name: str) -> onnx.ValueInfoProto:
-        """The mean token of each of `layers`, one to a row."""
-        tokens = self._node("Concat", *layers, axis=0)
-        self.nodes.append(helper.make_node("ReduceMean", [tokens], [name], axes=[1], keepdims=0))
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [len(layers), "width"])
+        """Rows of vectors. A view is the sum of its rows' directions."""
+        if name == TOKENS:
+            rows = self._node("Squeeze", layers[-1], np.array([0]))
+        elif name == "first":
+            rows = self._node("Gather", layers[-1], np.array(0), axis=1)
+        else:
+            pooled = {"topic": layers[-1:], "wording": layers[len(layers) // 2 + 1 :]}[name]
+            rows = self._node("ReduceMean", self._node("Concat", *pooled, axis=0), axes=[1], keepdims=0)
+        self.nodes.append(helper.make_node("Identity", [rows], [name]))
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [f"{name}_rows", "width"])
 
     def _dense(self, value: str, name: str) -> str:
         weights, scales = _quantised(self._read(f"{name}.weight"))

@@ -35,8 +35,15 @@ CHINESE = Checkpoint(
     "google-bert/bert-base-chinese", "8f23c25b06e129b6c986331a13d8d025a92cf0ea", views=("wording",)
 )
 """It was not trained to compare whole sentences, so it has no view of their topic."""
+SEARCH = Checkpoint(
+    "ibm-granite/granite-embedding-107m-multilingual",
+    "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    "sentencepiece.bpe.model",
+    views=("first",),
+)
+"""It was trained to put a whole text's meaning in its first token."""
 
-_GRAPH_VERSION = 6
+_GRAPH_VERSION = 7
 """Raise it when `bert.py` would build another graph."""
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 

@@ -10,7 +10,7 @@ import onnxruntime
 from agent_reach.model.errors import ReachError
 from agent_reach.selection.arrays import Array, unit
 from agent_reach.selection.considerate import threads_for_batch
-from agent_reach.selection.embedders.tokenising import load_tokenizer
+from agent_reach.selection.embedders.tokenising import TOKENS, load_tokenizer
 from agent_reach.selection.embedders.word_table import WORDS, WordTable
 
 _SLOWER_WHEN_FUSED = ["SkipLayerNormFusion"]
@@ -50,25 +50,25 @@ class LocalEmbedder:
                 "If a download was damaged, delete that folder and try again."
             ) from error
         outputs = [each.name for each in self._session.get_outputs()]
-        self._has_views = outputs[-1] == "wording"
+        self._outputs = outputs
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
 
     def embed(self, texts: Sequence[str]) -> Array:
-        if len(texts) == 1:
-            return self._views(texts[0])[None]
         with ThreadPoolExecutor(threads_for_batch(), "reach-embed") as pool:
-            return np.stack(list(pool.map(self._views, texts)))
+            return np.stack(list(pool.map(lambda text: self.embed_request(text)[0], texts)))
 
-    def close(self) -> None:
-        pass
-
-    def _views(self, text: str) -> Array:
+    def embed_request(self, text: str) -> tuple[Array, Array | None]:
         ids = np.array([self._token_ids(text)], dtype=np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         if self._words:
             known[WORDS] = self._words.rows(ids)
         feed = {name: known.get(name, np.zeros_like(ids)) for name in self._inputs}
-        if self._has_views:
-            return unit(np.stack([unit(layers).sum(axis=0) for layers in self._session.run(None, feed)]))
+        if self._words:
+            given = dict(zip(self._outputs, self._session.run(None, feed), strict=True))
+            tokens = given.pop(TOKENS, None)
+            return unit(np.stack([unit(layers).sum(axis=0) for layers in given.values()])), tokens
         tokens = np.atleast_2d(self._session.run([self._output], feed)[0][0])
-        return unit(tokens[:1] if self._pooling == "cls" else tokens.mean(axis=0, keepdims=True))
+        return unit(tokens[:1] if self._pooling == "cls" else tokens.mean(axis=0, keepdims=True)), None
+
+    def close(self) -> None:
+        pass

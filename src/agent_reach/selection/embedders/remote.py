@@ -28,6 +28,9 @@ class RemoteEmbedder:
         starts = range(0, len(texts), _TEXTS_AT_ONCE)
         return np.concatenate([self._request(texts[at : at + _TEXTS_AT_ONCE]) for at in starts])[:, None]
 
+    def embed_request(self, text: str) -> tuple[Array, None]:
+        return self.embed([text])[0], None
+
     def close(self) -> None:
         self._client.close()
 

@@ -1,14 +1,21 @@
 """Text as the token ids that a model reads."""
 
 from collections.abc import Callable
+from hashlib import blake2b
 from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
 MAX_TOKENS = 128
+TOKENS = "tokens"
+"""The output of a graph built here that gives the topic of each token."""
 
 _LAST_TOKENS = 48
 """Of a longer text, so many come from its end: a question often follows what was pasted."""
 _START, _END, _UNKNOWN = 0, 2, 3
 """XLM-R's ids. Its other ids are SentencePiece's plus one."""
+_processors: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
+"""Two of the default models have the same SentencePiece model, which takes 40 MB."""
 
 
 def load_tokenizer(file: Path) -> Callable[[str], list[int]]:
@@ -34,5 +41,8 @@ def _from_json(file: Path) -> Callable[[str], list[int]]:
 def _from_sentencepiece(file: Path) -> Callable[[str], list[int]]:
     from sentencepiece import SentencePieceProcessor
 
-    processor = SentencePieceProcessor(model_proto=file.read_bytes())
+    model = file.read_bytes()
+    key = blake2b(model).digest()
+    if (processor := _processors.get(key)) is None:
+        processor = _processors[key] = SentencePieceProcessor(model_proto=model)
     return lambda text: [_START, *(each + 1 if each else _UNKNOWN for each in processor.encode(text)), _END]
