@@ -59,6 +59,30 @@ def test_a_value_that_is_left_out_does_not_count_against_a_tool():
     assert fitness(said, takes(needy)) == fitness(said, takes({}))
 
 
+@pytest.mark.parametrize(
+    ("name", "utterance", "fits"),
+    [
+        ("year", "查2024年的销量", True),
+        ("title", "搜索《三体》", True),
+        ("file", "打开a.pdf文件", True),
+        ("profile", "open a.pdf", False),
+        ("capacity", "a hall in Oslo", False),
+        ("city", "有什么区别", False),
+        ("url", "write to li@corp.com", False),
+    ],
+)
+def test_a_kind_of_value_is_told_from_its_lookalikes(name, utterance, fits):
+    assert bool(says(utterance).others & takes({"properties": {name: {}}}).others) is fits
+
+
+def test_fields_that_the_request_does_not_fill_take_nothing_from_one_that_it_does():
+    dated, said = {"date": {}}, says("orders from 2024-05-01")
+    filters = {name: {} for name in ("status", "sort", "page", "carrier")}
+    assert fitness(said, takes({"properties": dated | filters})) == fitness(
+        said, takes({"properties": dated})
+    )
+
+
 def test_a_number_fits_an_identifier_that_is_typed_as_text():
     as_text, as_number = ({"properties": {"orderNo": {"type": kind}}} for kind in ("string", "integer"))
     said = says("order 5512")

@@ -59,7 +59,7 @@ def _pruned(request: str, taught: bool) -> str:
     """
     words = request.split()
     if not taught:
-        words = [word for word in _MUTE_MARKS.sub("", request).split() if word.lower() not in _MUTE_WORDS]
+        words = [word for word in _MUTE_MARKS.sub(" ", request).split() if word.lower() not in _MUTE_WORDS]
     del words[_FIRST_WORDS:-_LAST_WORDS]
     return " ".join(words)
 

@@ -30,7 +30,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
         return Ranking((), 0)
     evidence = gather(index, read_request(index, utterance), permitted, limit=limit)
     coefficients = shipped()["vectors" if index.layouts else "words"]
-    scores = with_second_need(index, evidence, coefficients.scores(evidence))
+    scores = coefficients.scores(evidence)
     probabilities = coefficients.probabilities(evidence, scores)
     matches = [
         Match(
@@ -39,7 +39,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
             float(scores[place]),
             reasons(evidence, place) if explain else (),
         )
-        for place in largest(scores, limit)
+        for place in with_second_need(index, evidence, scores)[:limit]
     ]
     lowest = float(scores.min())
     matches += [

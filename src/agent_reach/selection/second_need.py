@@ -12,19 +12,19 @@ _WEIGHT = 14
 """With more, requests for one thing begin to lose."""
 
 
-def with_second_need(index: Index, evidence: Evidence, scores: Array) -> Array:
-    """The last place that is always offered favours what the request says and the places above it do not."""
-    if len(scores) <= FEWEST_OFFERED:
-        return scores
-    *above, last = largest(scores, FEWEST_OFFERED)
+def with_second_need(index: Index, evidence: Evidence, scores: Array) -> list[int]:
+    """The shortlist's places by score, but for the last one that is always offered.
+
+    That one favours what the request says and those above it do not.
+    """
+    order: list[int] = largest(scores, len(scores)).tolist()
+    above, others = order[: FEWEST_OFFERED - 1], order[FEWEST_OFFERED - 1 :]
+    if not others:
+        return order
     gists = [entry.gist_pieces for entry in evidence.entries]
     unmet = np.zeros(len(index.worth), dtype=bool)
     unmet[evidence.request.pieces] = True
     unmet[np.concatenate([gists[place] for place in above])] = False
     claims = scores + _WEIGHT * share_said(gists, index.worth, unmet)
-    claims[above] = -np.inf
-    # It takes that place's score, and wins no tie with those above nor loses one with those below.
-    taken = min(scores[last], np.nextafter(scores[above[-1]], -np.inf))
-    placed: Array = np.minimum(scores, np.nextafter(taken, -np.inf))
-    placed[above], placed[claims.argmax()] = scores[above], taken
-    return placed
+    second = others.pop(claims[others].argmax())
+    return [*above, second, *others]

@@ -3,7 +3,6 @@
 A value that the request leaves out never counts against a candidate: it can be asked for.
 """
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from agent_reach.model.json import Json, JsonObject
 from agent_reach.selection.words import spaced, words
 
-VALUES = ("takes_numbers", "takes_date", "takes_id", "takes_choice", "takes_others", "takes_closely")
+VALUES = ("takes_numbers", "takes_date", "takes_id", "takes_choice", "takes_others")
 
 _MOST = 4
 _MAX_DEPTH = 4
@@ -37,25 +36,26 @@ _ID = re.compile(r"(?<![a-z\d])(?=[a-z-]{0,8}\d)(?=[\d-]{0,20}[a-z])[a-z\d][a-z\
 _IDENTIFYING = re.compile(r"\b(?:ids?|uuid|no|key|sha|hash|revision|ref)$|号$", re.IGNORECASE)
 _DATED = re.compile(r"date\b|yyyy|日期|时间")
 _OTHER_KINDS = [
-    (re.compile(value), re.compile(name, re.IGNORECASE))
+    (re.compile(value, re.ASCII), re.compile(name, re.IGNORECASE))
     for value, name in (
-        (r"https?://|www\.|\.com\b", r"\bur[li]|link|website|endpoint|网址|链接"),
+        (r"https?://|www\.|(?<![\w@.])\w+\.com\b", r"\bur[li]|\blink|website|endpoint|网址|链接"),
         (r"\w@\w", r"mail|邮箱"),
         (
             r"[/\\]\w+[/\\.]|\w\.(?:txt|csv|pdf|json|png|jpe?g|mp[34]|xlsx?|docx?|py|wav)\b",
-            r"path|file|文件|路径",
+            r"path|\bfile|文件|路径",
         ),
         (r"\d:\d\d|\d ?(?i:am|pm)\b|o'clock|noon|morning|evening|\d点|[上下]午", r"time\b|时间"),
         (
-            r"\b(?:in|at|near|from|to|of|for) [A-Z][a-z]|, [A-Z]{2}\b|[市省区县]|北京|上海|广州|深圳",
-            r"location|city|address|country|region|place|destination|area|地点|城市|地址|位置|地区",
+            r"\b(?:in|at|near|from|to|of|for) [A-Z][a-z]|, [A-Z]{2}\b"
+            r"|[市省区县](?![场钱别分块])|北京|上海|广州|深圳",
+            r"location|\bcity|address|country|region|\bplace|destination|area|地点|城市|地址|位置|地区",
         ),
         (r"[$€£¥]|dollar|USD|euro|\d万?元", r"price|amount|budget|cost|currency|principal|金额|价格|预算"),
-        (r"%|percent", r"rate|percent|probabil|率|百分"),
+        (r"%|percent", r"\brate|percent|probabil|率|百分"),
         (
             r"\d ?(?:day|week|month|year|night|hour|minute|天|周|个月|小时|分钟)"
             r"|\b(?:last|past|next) (?:\w+ )?(?:day|week|month|year)",
-            r"days|years|period|duration|nights|months|time ?frame|时长|天数|期",
+            r"days|years|period|duration|nights|months|time ?frame|时长|天数|(?<![日星])期",
         ),
         (r"\b(?:19|20)\d\d\b(?![-/])", r"year|season|年"),
         (r"""(?<!\w)['"“‘《]""", r"name|title|text|message|content|query|string|名|内容"),
@@ -73,7 +73,6 @@ class Takes:
     choices: tuple[str, ...]
     others: frozenset[int]
     """Places in `_OTHER_KINDS`."""
-    fields: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +95,7 @@ def takes(parameters: JsonObject) -> Takes:
     listed = ", ".join(names)
     others = frozenset(place for place, (_, name) in enumerate(_OTHER_KINDS) if name.search(listed))
     identified = any(map(_IDENTIFYING.search, names))
-    return Takes(numbers, dated, identified, tuple(choices - {"  "}), others, len(fields))
+    return Takes(numbers, dated, identified, tuple(choices - {"  "}), others)
 
 
 def says(request: str) -> Says:
@@ -113,17 +112,12 @@ def without_long_values(request: str) -> str:
 
 def fitness(said: Says, taken: Takes) -> tuple[float, ...]:
     """The `VALUES` signals."""
-    date, identifier = said.date and taken.date, said.id and taken.id
-    choice = any(choice in said.text for choice in taken.choices)
-    others = len(said.others & taken.others)
     return (
         -min(max(min(said.numbers, _MOST) - taken.numbers, 0), 2) / 2,
-        date,
-        identifier,
-        choice,
-        others / 2,
-        # The more fields there are, the likelier that a value fits one by chance.
-        (date + identifier + choice + others) / math.sqrt(taken.fields or 1),
+        float(said.date and taken.date),
+        float(said.id and taken.id),
+        float(any(choice in said.text for choice in taken.choices)),
+        len(said.others & taken.others) / 2,
     )
 
 
