@@ -83,6 +83,18 @@ def test_fields_that_the_request_does_not_fill_take_nothing_from_one_that_it_doe
     )
 
 
+async def test_many_optional_filters_do_not_put_the_right_tool_behind(selector):
+    filters = {name: {} for name in ("status", "sort", "page", "size", "lang", "carrier", "channel")}
+    tools = {
+        name: Capability(name=name, description=description, parameters={"properties": {"date": {}} | more})
+        for name, description, more in (
+            ("order.search", "Search orders.", filters),
+            ("refund.search", "Search refunds of orders.", {}),
+        )
+    }
+    assert (await best(selector, Catalogue(tools), "find orders from 2024-05-01")).name == "order.search"
+
+
 def test_a_number_fits_an_identifier_that_is_typed_as_text():
     as_text, as_number = ({"properties": {"orderNo": {"type": kind}}} for kind in ("string", "integer"))
     said = says("order 5512")

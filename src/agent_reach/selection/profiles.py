@@ -51,9 +51,10 @@ class Profile(NamedTuple):
         """Short stand-ins for the card and the gist, for a model that would take long over the card."""
         properties = self.parameters.get("properties")
         names = ", ".join(map(spaced, properties)) if isinstance(properties, dict) else ""
-        outline = tidy(f"{self._heading()} {names}", _MAX_TEXT_CHARS)
+        heading = self._heading()
         # A tool with only a description is often named for a product, which says little of what it does.
-        return [outline, self._purpose() if self._is_bare() and self._purpose() else outline]
+        gist = self._purpose() if self._is_bare() else heading
+        return [tidy(f"{heading} {names}", _MAX_TEXT_CHARS), gist or heading]
 
     def clauses(self) -> list[str]:
         """The name and each clause of a bare description, which often lists unlike things that it does."""
