@@ -32,9 +32,9 @@ _LONGEST_WORD = 40
 _FRAGMENT, _LITTLE = "#", "~"
 _LITTLE_WORDS = frozenset(
     _WORD.findall(
-        "a an the i me my we our you your it its is are was were be been am do does did can could would will "
+        "an the me my we our you your it its is are was were be been am do does did can could would will "
         "should to of in on at for from by with and or that this these those as please some any there about "
-        "s t m d ll ve have has want need like know tell give what where when how which who why"
+        "ll ve have has want need like know tell give what where when how which who why"
     )
 )
 _LITTLE_CHARACTERS = frozenset("我你他她它们的了吗呢吧啊呀嘛这那个一下是在请帮给要想能把么什怎哪有和与及或")
@@ -124,7 +124,8 @@ def _pieces(word: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=8192)
 def _spelled(word: str) -> tuple[str, ...]:
-    if word in _LITTLE_WORDS or word.isdigit():
+    # Any lone letter is as little as "a", or `plan_b` would lose every tie to `plan_a`.
+    if word in _LITTLE_WORDS or word.isdigit() or (len(word) == 1 and word.isascii()):
         return (_LITTLE + word,)
     if not hasattr(_per_thread, "stemmer"):
         _per_thread.stemmer = Stemmer.Stemmer("english")
