@@ -211,6 +211,18 @@ def test_the_search_model_gives_the_similarities_of_its_original_weights():
     assert (firsts @ firsts.T)[np.triu_indices(3, 1)] == pytest.approx([0.624, 0.5557, 0.4427], abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("said", "read"),
+    [
+        ("Please open the file a.txt, then 'plan-a'?", "open file a.txt then plan-a"),
+        ("is 3*4*(2+1) an even number?", "is 3 4 2+1 even number"),
+    ],
+)
+def test_the_english_model_is_spared_articles_unless_there_are_examples(said, read):
+    assert readers.ENGLISH.prune(said, False) == read
+    assert readers.ENGLISH.prune(said, True) == said
+
+
 async def test_an_english_request_to_an_english_catalogue_runs_one_model():
     need_model()
     selector = Selector(Config())

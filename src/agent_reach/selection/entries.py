@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -49,15 +48,11 @@ class Entry:
     text_pieces: Array
     """The distinct pieces of the gist, then those of each example."""
     text_sizes: list[int]
+    takes: values.Takes
 
     @property
     def gist_pieces(self) -> Array:
         return self.text_pieces[: self.text_sizes[0]]
-
-    @cached_property
-    def takes(self) -> values.Takes:
-        """Worked out when the candidate is first shortlisted, to keep a large catalogue's start short."""
-        return values.takes(self.profile.parameters)
 
 
 def make_entries(
@@ -120,4 +115,5 @@ def _entry(
     name = np.intersect1d(vocabulary.add(pieces(profile.name)), card)
     key = vocabulary.add(profile.key_pieces())
     sizes = [len(numbers) for numbers in each]
-    return Entry(profile, texts, vectors, distinct, strengths, name, key, np.concatenate(each), sizes)
+    takes = values.takes(profile.parameters)
+    return Entry(profile, texts, vectors, distinct, strengths, name, key, np.concatenate(each), sizes, takes)

@@ -28,7 +28,7 @@ class Layout:
         self.taught = any(block.taught for block in blocks)
         sample = _sample(block.read for block in blocks)
         self._card = _mean(unit(np.array([each.rows[CARD, WORDING] for each in sample])))
-        self._mean = _mean(np.array([each.centre[WORDING] * each.tightness for each in sample]))
+        self._mean = _mean(_means(sample))
         self._whitening = _whitening(_sample(block.taught for block in blocks))
 
     def card_likeness(self, vectors: Sequence[Vectors], asked: Array) -> Array:
@@ -39,7 +39,7 @@ class Layout:
 
     def centre_likeness(self, vectors: Sequence[Vectors], asked: Array) -> Array:
         """The same for each centre, playing down the ways in which examples of one candidate differ."""
-        centres = np.array([each.centre[WORDING] * each.tightness for each in vectors]) - self._mean
+        centres = _means(vectors) - self._mean
         points = np.vstack([asked[WORDING], centres])
         if self._whitening is not None:
             directions, dropped = self._whitening
@@ -53,6 +53,13 @@ class Layout:
 def _sample(runs: Iterable[list[Vectors]]) -> list[Vectors]:
     vectors = list(chain.from_iterable(runs))
     return vectors[:: 1 + len(vectors) // _SAMPLED_CANDIDATES]
+
+
+def _means(vectors: Sequence[Vectors]) -> Array:
+    """The mean wording of each one's gist and examples."""
+    tightness = np.array([each.tightness for each in vectors], dtype=np.float32)
+    means: Array = np.array([each.centre[WORDING] for each in vectors]) * tightness[:, None]
+    return means
 
 
 def _mean(points: Array) -> Array:

@@ -10,9 +10,11 @@ from agent_reach.selection.words import chinese_only, is_chinese, is_english, is
 
 _CHINESE_CHARS = 62
 """The rest of a long text took as long again, and made the ranking no better."""
-_MUTE_MARKS = re.compile(r"""(?<!\w)['"`]|['"`](?!\w)|[()\[\]{}*]|[.?!]$|,(?= )""")
-_MUTE_WORDS = frozenset({"a", "an", "the", "please"})
-_FIRST_WORDS, _LAST_WORDS = 24, 12
+_MUTE = re.compile(
+    r"""(?<!\w)['"`]|['"`](?!\w)|[()\[\]{}*]|[.?!]$|,(?= )"""
+    r"|(?<!\S)(?:an?|the|please)(?![^\s,.?!])(?![.]\w)",
+    re.IGNORECASE,
+)
 
 
 class Say(NamedTuple):
@@ -55,12 +57,10 @@ def _gist_for_latin(_: Profile, texts: list[str]) -> list[str]:
 def _pruned(request: str, taught: bool) -> str:
     """Each token costs the English model a quarter of a millisecond.
 
-    Articles and marks help it to match an example, and make no difference against a description.
+    Articles, marks and a long request's middle help it to match an example, but not a description.
     """
-    words = request.split()
-    if not taught:
-        words = [word for word in _MUTE_MARKS.sub(" ", request).split() if word.lower() not in _MUTE_WORDS]
-    del words[_FIRST_WORDS:-_LAST_WORDS]
+    words, first, last = (request.split(), 24, 12) if taught else (_MUTE.sub(" ", request).split(), 16, 8)
+    del words[first:-last]
     return " ".join(words)
 
 
