@@ -5,7 +5,7 @@ Looking at a file can only guess that, from its holding still. Nothing is heard 
 
 import asyncio
 import os
-import sys
+import platform
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _UNKNOWN = ""
 class Saves:
     def __init__(self) -> None:
         """Raises `OSError` on other systems, and when the user has too many listeners."""
-        if sys.platform != "linux":
+        if platform.system() != "Linux":
             raise OSError("Only Linux says when a file is saved.")
         from inotify_simple import INotify, flags
 

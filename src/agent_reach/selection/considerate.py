@@ -67,7 +67,7 @@ def threads_for_batch() -> int:
     On a shared core it would wait for the kernel's next tick, some 4 ms, whatever the threads' priority.
     """
     global _sparing_batches
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if _sparing_batches > 0:
         _sparing_batches -= 1
         cores -= 1
