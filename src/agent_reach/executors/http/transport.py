@@ -1,5 +1,6 @@
 """One exchange over aiohttp: nothing is followed, remembered or sent again."""
 
+import asyncio
 import math
 from contextlib import suppress
 from functools import lru_cache
@@ -41,6 +42,8 @@ class Transport:
         self._proxy_for = lru_cache(maxsize=1024)(self._find_proxy)
 
     async def exchange(self, request: Request, url: URL, max_bytes: int, connect_s: float | None) -> Response:
+        # Other calls that are ready get this far too. Writes in a row cost less than among other work.
+        await asyncio.sleep(0)
         response = await self.open(request, url, connect_s)
         try:
             body = await _read(response.content, max_bytes)
