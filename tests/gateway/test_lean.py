@@ -4,7 +4,6 @@ import sys
 LEAN = """
 import asyncio, sys
 from agent_reach import Reach
-from agent_reach.gateway.heap import return_free_pages
 from agent_reach.gateway.serving import lean_app
 from agent_reach.sources.mcp.sdk import import_with_sdk
 
@@ -12,7 +11,8 @@ app = lean_app(Reach(embedder="lexical"))
 from agent_reach.gateway.server import Server
 Server(app).config.load()
 import_with_sdk("agent_reach.gateway.mcp.http")
-asyncio.run(return_free_pages())
+_, trim = app.chores[-1]
+asyncio.run(trim())
 assert not {"pydantic.v1", "uvicorn.main", "watchfiles"} & sys.modules.keys()
 
 import pydantic.v1, uvicorn

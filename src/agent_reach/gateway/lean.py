@@ -1,12 +1,13 @@
 """The gateway for a process that is ours alone, without the parts of its libraries that it never uses."""
 
+import asyncio
 import sys
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from agent_reach.gateway.heap import return_free_pages, share_one_heap
+from agent_reach.heap import return_free_pages, share_one_heap
 from agent_reach.reach import Reach
 from agent_reach.sources.mcp.sdk import spare_memory
 from agent_reach.sparing import absent, defer, validators_deferred
@@ -31,5 +32,5 @@ def lean_app(reach: Reach) -> "Gateway":
         from agent_reach.gateway.app import create_app
 
         app = create_app(reach)
-    app.chores.append((_TRIM_S, return_free_pages))
+    app.chores.append((_TRIM_S, lambda: asyncio.to_thread(return_free_pages)))
     return app

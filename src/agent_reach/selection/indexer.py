@@ -1,11 +1,10 @@
 """Turns a catalogue into an index, doing again only what changed."""
 
-import ctypes
-import sys
 import threading
 from collections.abc import Mapping, Sequence
 
 from agent_reach.config.root import Config
+from agent_reach.heap import return_free_pages
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.errors import ReachError
 from agent_reach.selection.considerate import considerately
@@ -50,15 +49,9 @@ class Indexer:
             made = make_entries(batch, replaced, self.spaces, self.vocabulary)
             entries |= {entry.profile.name: entry for entry in made}
         if len(changed) >= _CANDIDATES_AT_ONCE or not earlier:
-            _return_memory()
+            return_free_pages()  # The threads that loaded and ran the models have freed 30 MB or more.
         return Index([entries[profile.name] for profile in wanted], self.spaces, self.vocabulary, earlier)
 
     def close(self) -> None:
         for space in self.spaces:
             space.close()
-
-
-def _return_memory() -> None:
-    """glibc keeps what the threads that loaded and ran the models have freed: 30 MB or more."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

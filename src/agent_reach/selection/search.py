@@ -23,7 +23,6 @@ _MOST_LOOKALIKES = 3
 _ALIKE = 0.7
 
 
-@considerately()
 def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, explain: bool) -> Ranking:
     permitted = index.permitted(among)
     if not len(permitted):

@@ -12,8 +12,6 @@ from agent_reach.selection.profiles import EXAMPLES
 from agent_reach.selection.spaces import TOPIC, Asked, Space
 
 _USUAL_SIZE, _LARGEST_SIZE = 1024, 2048
-_ROUGH_SHARES = np.array([0.5, 0.5], dtype=np.float32)
-"""Of the topic and the answer."""
 
 
 class Block:
@@ -49,7 +47,7 @@ class Segment:
         for block, vector in zip(self.blocks, asked, strict=True):
             if vector is not None:
                 block.blend(scores, vector)
-        nearness: Array = _ROUGH_SHARES @ scores
+        nearness: Array = scores.mean(axis=0)
         return nearness
 
 

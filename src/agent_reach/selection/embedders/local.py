@@ -49,9 +49,7 @@ class LocalEmbedder:
                 f"The embedding model {model} or its {tokenizer.name} could not be loaded: {error}. "
                 "If a download was damaged, delete that folder and try again."
             ) from error
-        outputs = [each.name for each in self._session.get_outputs()]
-        self._outputs = outputs
-        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self._outputs = [each.name for each in self._session.get_outputs()]
 
     def embed(self, texts: Sequence[str]) -> Array:
         with ThreadPoolExecutor(threads_for_batch(), "reach-embed") as pool:
@@ -67,7 +65,8 @@ class LocalEmbedder:
             given = dict(zip(self._outputs, self._session.run(None, feed), strict=True))
             tokens = given.pop(TOKENS, None)
             return unit(np.stack([unit(layers).sum(axis=0) for layers in given.values()])), tokens
-        tokens = np.atleast_2d(self._session.run([self._output], feed)[0][0])
+        output = "sentence_embedding" if "sentence_embedding" in self._outputs else self._outputs[0]
+        tokens = np.atleast_2d(self._session.run([output], feed)[0][0])
         return unit(tokens[:1] if self._pooling == "cls" else tokens.mean(axis=0, keepdims=True)), None
 
     def close(self) -> None:

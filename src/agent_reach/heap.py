@@ -1,6 +1,5 @@
 """Keeps glibc's heap small. Other allocators are left as they are."""
 
-import asyncio
 import os
 import sys
 from functools import cache
@@ -15,10 +14,10 @@ def share_one_heap() -> None:
         glibc.mallopt(_M_ARENA_MAX, 1)
 
 
-async def return_free_pages() -> None:
+def return_free_pages() -> None:
     """On its own, glibc gives back only the heap's end."""
     if glibc := _glibc():
-        await asyncio.to_thread(glibc.malloc_trim, 0)
+        glibc.malloc_trim(0)
 
 
 @cache
