@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -26,6 +27,18 @@ async def test_a_removed_tool_leaves_and_a_new_one_waits_for_review(stdio, reach
         assert (await everything(reach).call("up.fresh", {})).ok
         assert (await reach.session(user="u2", allow=["up.look"]).call("up.fresh", {})).error == "auth_denied"
         assert problems(reach) == ""
+
+
+@pytest.mark.parametrize("new_tools", ["hold", "accept"])
+async def test_what_is_held_and_what_is_offered_change_in_one_step(stdio, reach_for, new_tools):
+    async with reach_for(stdio.source(new_tools=new_tools)) as reach:
+        seen = set()
+        changing = asyncio.create_task(change(reach, stdio, tool("fresh")))
+        while "up.look" in reach.capabilities:
+            seen.update(held.name for held in reach.sources["up"].held())
+            await asyncio.sleep(0)
+        await changing
+        assert not seen
 
 
 async def test_new_tools_can_be_let_in_while_changes_are_still_held(stdio, reach_for):

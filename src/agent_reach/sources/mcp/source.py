@@ -46,6 +46,8 @@ class McpSource:
         self._settling = asyncio.Lock()
         self._settled = asyncio.Event()
         self._state_is_down = False
+        self._held: list[HeldChange] = []
+        """As of the last publishing. `_pins` runs ahead of the catalogue while it waits for the state."""
         self._published: tuple[list[JsonObject], list[Problem]] | None = None
         for key, value in (server.env | server.headers).items():
             if _SECRET_NAME.search(key):
@@ -91,7 +93,7 @@ class McpSource:
 
     def held(self) -> list[HeldChange]:
         """Tools that are new, or changed since they were accepted. They are neither offered nor called."""
-        return self._pins.held()
+        return list(self._held)
 
     async def accept(self, changes: Iterable[HeldChange] | None = None) -> list[HeldChange]:
         """Accept exactly these definitions, or all that are held. Other processes follow within a second."""
@@ -169,6 +171,7 @@ class McpSource:
             await self._settle()
 
     def _publish(self) -> None:
+        self._held = self._pins.held()
         shared = self._source.shared_fields()
         offer = [shared | tool.manifest(self.name) for tool in self._pins.offered()], self.problems()
         if offer != self._published:
