@@ -94,7 +94,7 @@ def test_a_session_needs_a_real_user(tmp_path, user):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals cannot be aimed at a thread")
-def test_ctrl_c_cancels_a_synchronous_call(tmp_path):
+def test_ctrl_c_cancels_a_synchronous_call(tmp_path, request):
     reach, cancelled = SyncReach(root=tmp_path), threading.Event()
 
     @reach.read
@@ -105,6 +105,9 @@ def test_ctrl_c_cancels_a_synchronous_call(tmp_path):
         finally:
             cancelled.set()
 
+    # A shell starts a background job with the signal ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     with reach:
         with pytest.raises(KeyboardInterrupt):
             reach.session(user="u1", allow=["*"]).call("hang")
