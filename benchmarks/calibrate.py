@@ -10,9 +10,10 @@ import json
 import random
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 from scipy.optimize import minimize
@@ -25,6 +26,8 @@ from agent_reach.selection.index import Index
 from agent_reach.selection.indexer import Indexer
 from agent_reach.selection.request import read_request
 from agent_reach.selection.scoring import TERMS, Coefficients, choice_terms, presence_terms, situations
+from agent_reach.selection.second_need import Second, second
+from agent_reach.selection.words import is_chinese
 from benchmarks.sets import DEMO, DataSet, Query, load
 
 FITTED_ON = ("toole", "bfcl", "clinc150", "intents_zh", "acebench_zh", DEMO)
@@ -44,6 +47,12 @@ English, and by the second for Chinese, which has less data behind it."""
 OUT_OF_SCOPE = {"vectors": {1: 0.5, 50: 0.2}, "words": {1: 0.2}}
 """The share of requests that no tool fits, which the probabilities assume, by the number of tools. A model
 finds any two everyday sentences a little alike, so a small catalogue needs more than that from it."""
+JOINED = {False: (" Also, ", " ", " And ", " and "), True: ("另外，", "同时，", "然后", "")}
+"""How two requests become one that asks for two things, in English and in Chinese."""
+PAIRS, PAIRED = 1 / 20, ("whole 0", "whole 10")
+"""So many of those are added for each request of these scenes."""
+SECOND_CAUTION = 1
+"""Off the log-odds of a second need. Requests with one are rarer than the fit needs them to be."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class Trial:
     evidence: Evidence
     right: int | None
     """The right tool's place in the shortlist."""
+    needed: list[int]
+    """The places of all the right tools."""
     in_scope: bool
     scene: str
 
@@ -77,6 +88,8 @@ def trials(name: str, embedder: str | None) -> list[Trial]:
         found += [
             _trial(index, query, names, "repeat 0") for query in _some(repeats, len(queries) // 15, chance)
         ]
+        if scene in PAIRED:
+            found += [_trial(index, query, names, "pair") for query in _pairs(queries)]
     return found
 
 
@@ -106,21 +119,35 @@ def _catalogues(
         yield kept, chance.choice([0, *counts[:-1], MIXED]), inside + outside
 
 
+def _pairs(queries: list[Query]) -> list[Query]:
+    """`queries` are in no order."""
+    single = [query for query in queries if len(query.gold) == 1][: 2 * int(PAIRS * len(queries))]
+    joins = cycle(JOINED[is_chinese("".join(query.text for query in single))])
+    return [
+        Query(one.text + next(joins) + other.text, one.gold + other.gold)
+        for one, other in zip(single[::2], single[1::2], strict=False)
+    ]
+
+
 def _some(items: Sequence, most: int, chance: random.Random) -> list:
     return chance.sample(items, min(most, len(items)))
 
 
 def _trial(index: Index, query: Query, names: list[str], scene: str) -> Trial:
     evidence = gather(index, read_request(index, query.text), np.arange(len(names)), limit=1)
-    right = next((n for n, entry in enumerate(evidence.entries) if entry.profile.name in query.gold), None)
+    needed = [place for place, entry in enumerate(evidence.entries) if entry.profile.name in query.gold]
     light = replace(evidence, request=replace(evidence.request, vectors=()), entries=[], closeness=[])
-    return Trial(light, right, any(gold in names for gold in query.gold), scene)
+    return Trial(light, next(iter(needed), None), needed, any(gold in names for gold in query.gold), scene)
 
 
 def fit(found: Sequence[Trial], kind: str) -> Coefficients:
-    choice = _fit_choice([trial for trial in found if trial.right is not None])
+    single = [trial for trial in found if trial.scene != "pair"]
+    choice = _fit_choice([trial for trial in single if trial.right is not None])
     choice = (choice * np.repeat(CAUTION, choice.shape[1] // 2)).round(3)
-    return Coefficients(choice, _fit_presence(found, choice, OUT_OF_SCOPE[kind]))
+    scores = Coefficients(choice, np.zeros(0), np.zeros(0)).scores
+    whole = [trial for trial in found if trial.scene in (*PAIRED, "pair")]
+    whole = [trial for trial in whole if trial.needed and trial.evidence.candidates >= SHORTLIST]
+    return Coefficients(choice, _fit_presence(single, scores, OUT_OF_SCOPE[kind]), _fit_second(whole, scores))
 
 
 def _fit_choice(found: Sequence[Trial]) -> np.ndarray:
@@ -152,8 +179,7 @@ def _fit_choice(found: Sequence[Trial]) -> np.ndarray:
     return _minimise(loss, bounds).reshape(len(TERMS), -1)
 
 
-def _fit_presence(found: Sequence[Trial], choice: np.ndarray, unfit: dict[int, float]) -> np.ndarray:
-    scores = Coefficients(choice, np.zeros(0)).scores
+def _fit_presence(found: Sequence[Trial], scores: Callable, unfit: dict[int, float]) -> np.ndarray:
     terms = np.array([presence_terms(trial.evidence, scores(trial.evidence)) for trial in found])
     present = np.array([trial.right is not None for trial in found])
     weight = np.ones(len(found))
@@ -175,6 +201,21 @@ def _fit_presence(found: Sequence[Trial], choice: np.ndarray, unfit: dict[int, f
     return _minimise(loss, bounds + [(None, None)] * (terms.shape[1] - len(bounds)))
 
 
+def _fit_second(found: Sequence[Trial], scores: Callable) -> np.ndarray:
+    each = [second(trial.evidence, scores(trial.evidence)) for trial in found]
+    terms = Second(*(np.stack(field, axis=-1) for field in zip(*each, strict=True)))
+    needed = np.stack([np.isin(np.arange(SHORTLIST), trial.needed) for trial in found], axis=-1)
+
+    def misfit(weights):
+        needs = terms.needs(weights)
+        return -np.log(np.where(needed, needs, 1 - needs)[terms.rivals] + 1e-12).sum() / len(found)
+
+    start = np.r_[np.zeros(len(terms.which) + len(terms.whether)), 1]
+    weights = minimize(misfit, start, bounds=[(-10, 10)] * len(start), options={"ftol": 1e-7}).x
+    weights[len(terms.which)] -= SECOND_CAUTION
+    return weights.round(3)
+
+
 def _minimise(loss, bounds) -> np.ndarray:
     options = {"maxiter": 2000, "maxcor": 30, "ftol": 1e-12}
     return minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options).x.round(3)
@@ -185,6 +226,7 @@ def write(fits: dict[str, Coefficients]) -> None:
         kind: {
             "choice": dict(zip(TERMS, each.choice.tolist(), strict=True)),
             "presence": each.presence.tolist(),
+            "second": each.second.tolist(),
         }
         for kind, each in fits.items()
     }

@@ -1,7 +1,9 @@
 import asyncio
 import math
 import sys
+import threading
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +13,10 @@ from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.route import Route
 from agent_reach.selection.considerate import considerately
+from agent_reach.selection.evidence import SIGNALS, gather
+from agent_reach.selection.indexer import Indexer
 from agent_reach.selection.profiles import Profile
+from agent_reach.selection.request import read_request
 from agent_reach.selection.selector import Selector
 from tests.support.needs import shared_rows
 from tests.support.ranking import THRESHOLD, best, catalogue_of, need_model, rank
@@ -143,9 +148,57 @@ async def test_the_second_of_two_needs_is_offered_among_the_likes_of_the_first(l
     forecasts = {f"forecast{n}": "Hourly weather forecast and rain radar." for n in range(6)}
     others = {f"report{n}": "Unrelated figures." for n in range(200)}
     catalogue = catalogue_of(forecasts | others | {"desk": "Reserve an umbrella or a bicycle."})
-    for second, fifth in ((", and reserve an umbrella", "desk"), ("", "forecast4")):
+    for second, rest in (
+        (", and reserve an umbrella", ["desk", "forecast2"]),
+        ("", ["forecast2", "forecast3"]),
+    ):
         ranking = await rank(lexical, catalogue, f"hourly weather forecast and rain radar{second}")
-        assert [match.name for match in ranking.matches[:5]] == [*list(forecasts)[:4], fifth]
+        assert [match.name for match in ranking.matches[:4]] == ["forecast0", "forecast1", *rest]
+        assert ranking.offer == 6 + bool(second)
+
+
+async def test_a_second_need_in_chinese_is_among_the_first_five(selector):
+    cities = ["北京", "上海", "广州", "深圳", "成都", "杭州", "西安", "武汉"]
+    forecasts = {f"forecast{n}": f"查询{city}及周边的天气预报和降雨情况" for n, city in enumerate(cities)}
+    others = {f"report{n}": f"导出第{n}季的财务报表" for n in range(60)}
+    catalogue = catalogue_of(forecasts | others | {"desk": "预订会议室"})
+    ranking = await rank(
+        selector, catalogue, "查一下北京明天的天气预报和降雨情况，另外帮我订个会议室", limit=5
+    )
+    assert {"forecast0", "desk"} <= {match.name for match in ranking.matches}
+
+
+def signal(tools, utterance, name):
+    """One signal of each tool, under the default models."""
+    need_model()
+    index = Indexer(Config(), threading.Event()).build(catalogue_of(tools), {}, [], by_intent=False)
+    evidence = gather(index, read_request(index, utterance), np.arange(len(tools)), limit=1)
+    values = evidence.signals[:, SIGNALS.index(name)]
+    return {entry.profile.name: value for entry, value in zip(evidence.entries, values, strict=True)}
+
+
+@pytest.mark.parametrize("name", ["answer_pull", "wording_pull", "words_pull"])
+@pytest.mark.parametrize(
+    ("chatty", "plain", "utterance"),
+    [
+        ("Need ideas for your trip, shop or family? Just ask and I can help!", "Rotates TLS keys.", "hello"),
+        ("想知道下周该怎么安排、预算多少？告诉我，帮你想办法", "轮换证书密钥", "你好啊"),
+    ],
+)
+def test_a_description_that_is_near_any_request_is_marked_down(chatty, plain, utterance, name):
+    marks = signal({"a": chatty, "b": plain}, utterance, name)
+    assert marks["a"] < marks["b"]
+
+
+def test_examples_of_one_tool_speak_for_others_on_its_subject():
+    tools = {
+        "alarm.set": ("Set an alarm.", "wake me at seven", "get me up early tomorrow"),
+        "alarm.remove": ("Remove an alarm.", "scrap that one"),
+        "invoice.send": ("Send an invoice.", "bill the client"),
+        "recipe.find": ("Find a recipe.", "what can I cook"),
+    }
+    gains = signal(tools, "don't wake me tomorrow", "kin_vote")
+    assert max(gains, key=gains.get) == "alarm.remove"
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,13 @@ def unit(vectors: Array) -> Array:
     return vectors / np.maximum(lengths(vectors), TINY)[..., None]
 
 
+def softmax(scores: Array) -> Array:
+    """Along the first axis."""
+    powers = np.exp(scores - scores.max(axis=0))
+    shares: Array = powers / powers.sum(axis=0)
+    return shares
+
+
 def offsets(sizes: Array | list[int]) -> Array:
     """Where each of consecutive runs starts, and last where they end."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)

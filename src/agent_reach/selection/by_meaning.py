@@ -25,9 +25,15 @@ MEANING = (
     "answer",
     "part",
     "phrase",
+    "throughout",
+    "typical",
+    "wording_pull",
+    "answer_pull",
 )
 
 _TELLING_TOKENS = 2
+_PULL_SCALE = 3
+"""Pulls differ little between candidates, and the fit shies from large weights."""
 
 
 class ByMeaning:
@@ -37,9 +43,13 @@ class ByMeaning:
         """Shortlist × `MEANING`."""
         self.likeness = np.zeros(sizes.sum(), dtype=np.float32)
         """Of the request to each text."""
+        self.by_stretch: Array = np.zeros((len(entries), 1))
+        """How well each candidate answers each stretch of the request."""
         self._sizes = sizes
         self._wordings: list[tuple[Array, Array, Array]] = []
         """In each space: the places of the texts that it has, their rows, and the request."""
+        self._chinese = int(request.chinese)
+        self._spaces: list[tuple[Layout, Array, list[Vectors]]] = []
         for number, (layout, asked) in enumerate(zip(index.layouts, request.vectors, strict=True)):
             shortlist = [entry.vectors[number] for entry in entries]
             if layout and asked and (vectors := [each for each in shortlist if each]):
@@ -55,14 +65,36 @@ class ByMeaning:
             blocks.append(unit(rows[found]) * (places[found] == texts)[:, None])
         return unit(np.hstack(blocks)), unit(np.hstack([asked for *_, asked in self._wordings]))
 
+    def kin_vote(self, vote: Array) -> Array:
+        """What each gains from the votes for others like it. A few examples cover little of a subject."""
+        gains = np.zeros(len(vote))
+        for layout, read, vectors in self._spaces:
+            gains[read] += layout.space.reader.say.wording * (
+                layout.kinship(vectors) @ vote[read] - gains[read]
+            )
+        return gains
+
     def _blend(self, layout: Layout, read: Array, vectors: list[Vectors], asked: Asked) -> None:
         """`read` is which of the shortlist have `vectors` in this space."""
         say = layout.space.reader.say
-        cards = unit(np.array([each.rows[CARD, TOPIC] for each in vectors])) @ asked.views[TOPIC]
+        self._spaces.append((layout, read, vectors))
+        push = -_PULL_SCALE * layout.passing[self._chinese]
+        definitions = unit(np.array([each.rows[CARD, TOPIC] for each in vectors]))
+        topics, wordings = np.array([each.centre for each in vectors]).swapaxes(0, 1)[[TOPIC, WORDING]]
+        cards, answers = definitions @ asked.views[TOPIC], unit(definitions + topics)
         centres = layout.centre_likeness(vectors, asked.views)
         defined, shares = cards != 0, np.sqrt([each.share for each in vectors])
         self._say(read, say.answer * defined, card_answer=cards)
-        self._say(read, say.answer * shares, answer=centres)
+        self._say(
+            read,
+            say.answer * shares,
+            answer=centres,
+            throughout=answers @ unit(asked.stretches.sum(axis=0)),
+            answer_pull=answers @ push[TOPIC],
+        )
+        if say.answer:
+            self.by_stretch = np.zeros((len(read), len(asked.stretches)))
+            self.by_stretch[read] = answers @ asked.stretches.T
         # A candidate at a time, so that its rows are still in the processor's cache when they are read.
         cosines = [
             np.einsum("tvw,vw->tv", each.rows[GIST:].astype(np.float32), asked.views) * each.scales[GIST:]
@@ -71,7 +103,7 @@ class ByMeaning:
         topic, wording = np.concatenate(cosines).T[[TOPIC, WORDING]]
         starts = offsets(self._sizes[read])[:-1]
         if say.topic:
-            topics, gists = np.array([each.centre[TOPIC] for each in vectors]), topic[starts]
+            gists = topic[starts]
             parts = gists + _lift_by_part(vectors, asked, gists)
             self._say(read, say.topic * defined, card=cards, gist=gists, part=parts)
             self._say(
@@ -89,6 +121,8 @@ class ByMeaning:
             nearest_wording=np.maximum.reduceat(wording, starts),
             # A true match lies further from the centre of examples that vary more.
             looseness=np.array([1 - each.tightness for each in vectors]),
+            typical=_PULL_SCALE * layout.typicality(wordings),
+            wording_pull=wordings @ push[WORDING],
         )
         places = np.flatnonzero(np.repeat(read, self._sizes))
         self.likeness[places] += say.wording * (wording != 0) * (wording - self.likeness[places])
@@ -115,6 +149,6 @@ def _lift_by_part(vectors: list[Vectors], asked: Asked, gists: Array) -> Array:
 
 def _lead_by_token(topics: Array, asked: Asked) -> Array:
     """Each one's lead over the others at the tokens that favour it most: the point of a long request."""
-    cosines = topics @ asked.tokens.T
+    cosines = topics @ asked.stretches.T
     leads: Array = np.sort(cosines - cosines.mean(axis=0), axis=1)[:, -_TELLING_TOKENS:].mean(axis=1)
     return leads

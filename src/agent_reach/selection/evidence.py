@@ -16,7 +16,7 @@ from agent_reach.selection.values import VALUES, fitness
 
 SHORTLIST = 40
 
-SIGNALS = (*MEANING, *WORDS, "vote", "length", *VALUES)
+SIGNALS = (*MEANING, *WORDS, "vote", "kin_vote", "length", *VALUES)
 """The columns of `Evidence.signals`. More of any but `length` speaks for the candidate."""
 
 _VOTERS = 160
@@ -43,38 +43,52 @@ class Evidence:
     """How many the caller may use."""
     hollow: Array
     """For each, whether the request has telling words and shares none of them with it."""
+    met: Array
+    """Shortlist × the request's pieces: the worth of each piece that it has."""
+    gist_met: Array
+    """The same for its gist, as shares of the gist's worth."""
+    by_stretch: Array
+    """Shortlist × the request's stretches: how well it answers each."""
 
 
 def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> Evidence:
-    worths = index.worth[request.pieces]
-    bm25 = np.concatenate([segment.words.scores(request.pieces, worths) for segment in index.segments])
-    rough = np.concatenate([segment.nearness(request.vectors) for segment in index.segments])
+    bm25 = index.bm25(request.pieces)
+    topics = [
+        layout.sought(asked.views, chinese=request.chinese) if layout and asked else None
+        for layout, asked in zip(index.layouts, request.vectors, strict=True)
+    ]
+    rough = np.concatenate([segment.nearness(topics) for segment in index.segments])
     rough += _ROUGH_WORDS * np.log1p(bm25)
     order = permitted[largest(rough[permitted], max(limit, SHORTLIST))]
     chosen = order[:SHORTLIST]
     entries = [index.entries[place] for place in chosen]
     sizes = np.array([len(entry.text_sizes) for entry in entries])
 
-    words = ByWords(index, request, entries, sizes, bm25[chosen])
+    words = ByWords(index, request, chosen, sizes, bm25[chosen])
     meaning = ByMeaning(index, request, entries, sizes)
     closeness = meaning.likeness + 0.5 * words.likeness
     vote: Array = np.zeros(len(entries))
+    kin_vote = vote
     if len(closeness) > len(entries):
         voters = largest(closeness, _VOTERS)
         owners = np.repeat(np.arange(len(entries)), sizes)[voters]
         vote = np.bincount(owners, _influence(words, meaning, voters), minlength=len(entries))
+        kin_vote = meaning.kin_vote(vote)
     length = length_signal([len(entry.pieces) for entry in entries])
     values = [fitness(request.says, entry.takes) for entry in entries]
     return Evidence(
         request,
         entries,
-        np.column_stack([meaning.signals, words.signals, vote, length, values]),
+        np.column_stack([meaning.signals, words.signals, vote, kin_vote, length, values]),
         sizes + GIST - EXAMPLES,
         sum(bool(entry.profile.parameters.get("properties")) for entry in entries) / len(entries),
         closeness,
         [index.entries[place] for place in order[SHORTLIST:]],
         len(permitted),
         words.hollow,
+        words.met,
+        words.gist_met,
+        meaning.by_stretch,
     )
 
 

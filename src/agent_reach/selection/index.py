@@ -1,17 +1,25 @@
 """A catalogue laid out for searching. Building one from finished entries is quick, so it is never edited."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from agent_reach.selection import passers_by
 from agent_reach.selection.arrays import Array, offsets, run_sums
 from agent_reach.selection.entries import Entry
 from agent_reach.selection.layout import SMALL_CATALOGUE, Layout
 from agent_reach.selection.segments import Segment, segments
 from agent_reach.selection.spaces import Space
 from agent_reach.selection.words import Vocabulary, pieces
+
+_PASSING = [
+    {piece: count / len(texts) for piece, count in Counter(p for t in texts for p in {*pieces(t)}).items()}
+    for texts in (passers_by.ENGLISH, passers_by.CHINESE)
+]
+"""The share of passers-by that say each piece."""
 
 
 class TextWeights(NamedTuple):
@@ -62,6 +70,24 @@ class Index:
 
     def uses(self, word: str) -> bool:
         return self.number(pieces(word)[0]) is not None
+
+    def bm25(self, numbers: Array, weights: Array | float = 1) -> Array:
+        """Of every candidate, for a text with these pieces."""
+        worths = self.worth[numbers] * weights
+        return np.concatenate([segment.words.scores(numbers, worths) for segment in self.segments])
+
+    @cached_property
+    def pulls(self) -> list[Array]:
+        """The mean `bm25` of English passers-by, and of Chinese ones."""
+        known = [
+            {
+                number: share
+                for piece, share in sorted(said.items())
+                if (number := self.number(piece)) is not None
+            }
+            for said in _PASSING
+        ]
+        return [self.bm25(np.fromiter(each, np.int32), np.fromiter(each.values(), float)) for each in known]
 
     def text_weights(self, entry: Entry) -> TextWeights:
         if (known := self._text_weights.get(entry)) is None:

@@ -9,11 +9,13 @@ from agent_reach.selection.arrays import Array, unit
 from agent_reach.selection.entries import Vectors
 from agent_reach.selection.profiles import CARD, GIST
 from agent_reach.selection.segments import Block
-from agent_reach.selection.spaces import WORDING, Space
+from agent_reach.selection.spaces import TOPIC, WORDING, Space
 
 SMALL_CATALOGUE = 20
 """Statistics of the catalogue are drawn toward their neutral value as if by this many more candidates."""
 
+_VARIED_CATALOGUE = 100
+"""In a much smaller one, being typical is mostly being on its one subject."""
 _SAMPLED_CANDIDATES, _SAMPLED_TEXTS = 500, 4000
 _DIRECTIONS = 192
 _USUAL_VARIANCE = 0.4
@@ -24,12 +26,21 @@ class Layout:
     def __init__(self, space: Space, blocks: Sequence[Block]) -> None:
         """The space can read at least one candidate."""
         self.space = space
+        self.passing = space.passing
         self.whole = all(block.whole for block in blocks)
         self.taught = any(block.taught for block in blocks)
-        sample = _sample(block.read for block in blocks)
+        sample, count = _sample(block.read for block in blocks), sum(len(block.read) for block in blocks)
         self._card = _mean(unit(np.array([each.rows[CARD, WORDING] for each in sample])))
+        self._gist = _mean(unit(np.array([each.rows[GIST, WORDING] for each in sample])))
         self._mean = _mean(_means(sample))
+        variety = count / (count + _VARIED_CATALOGUE)
+        self._usual = variety * np.mean([each.centre * each.tightness for each in sample], axis=0)
         self._whitening = _whitening(_sample(block.taught for block in blocks))
+
+    def sought(self, asked: Array, *, chinese: bool) -> Array:
+        """The topic to draw a shortlist by: the request's, with a rough allowance for pull and typicality."""
+        topic: Array = (asked - 0.7 * self.passing[int(chinese)] + 0.5 * self._usual)[TOPIC]
+        return topic
 
     def card_likeness(self, vectors: Sequence[Vectors], asked: Array) -> Array:
         """Of the request's wording to what sets each card apart from the catalogue's others."""
@@ -48,6 +59,19 @@ class Layout:
         points = unit(points)
         likeness: Array = points[1:] @ points[0]
         return likeness
+
+    def typicality(self, wordings: Array) -> Array:
+        """How much each centre has of what the catalogue's have in common."""
+        shares: Array = wordings @ self._usual[WORDING]
+        return shares
+
+    def kinship(self, vectors: Sequence[Vectors]) -> Array:
+        """How alike each is to each other, in what sets its gist and centre apart from the catalogue's."""
+        gists = unit(np.array([each.rows[GIST, WORDING] for each in vectors]))
+        points = np.hstack([unit(gists - self._gist), unit(_means(vectors) - self._mean)])
+        kinship: Array = points @ points.T / 2
+        np.fill_diagonal(kinship, 0)
+        return kinship
 
 
 def _sample(runs: Iterable[list[Vectors]]) -> list[Vectors]:

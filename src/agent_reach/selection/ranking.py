@@ -17,6 +17,6 @@ class Match:
 @dataclass(frozen=True, slots=True)
 class Ranking:
     matches: tuple[Match, ...]
-    """Best first, but the fifth may be there for a second thing that the request asks."""
+    """Best first, but from the third on a match may be there for a second thing that the request asks."""
     offer: int
     """How many to show a model: a few when the match is clear, more when it is not."""

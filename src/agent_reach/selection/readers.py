@@ -10,6 +10,8 @@ from agent_reach.selection.words import chinese_only, is_chinese, is_english, is
 
 _CHINESE_CHARS = 62
 """The rest of a long text took as long again, and made the ranking no better."""
+_PAUSE = re.compile(r"[。;!?\n]|,(?!\d)")
+_FEWEST_CHARS, _MOST_CLAUSES = 4, 10
 _MUTE = re.compile(
     r"""(?<!\w)['"`]|['"`](?!\w)|[()\[\]{}*]|[.?!]$|,(?= )"""
     r"|(?<!\S)(?:an?|the|please)(?![^\s,.?!])(?![.]\w)",
@@ -43,6 +45,8 @@ class Reader:
     """What stands for each of a candidate's texts."""
     parts: Callable[[Profile], list[str]] = lambda _: []
     """Each thing that a candidate does, as a text of its own."""
+    clauses: Callable[[str], list[str]] = lambda _: []
+    """The stretches of a request that it reads one by one, as well as whole."""
 
     def silences(self, earlier: "Reader") -> bool:
         """Whether `earlier` has no say left on what this one reads."""
@@ -69,10 +73,17 @@ def _asked_for(profile: Profile) -> list[str]:
     return [f"Can you help me with {clause}?" for clause in profile.clauses()]
 
 
+def _clauses(request: str) -> list[str]:
+    """Read whole, a long request is about its values more than about what it asks for."""
+    clauses = [each.strip() for each in _PAUSE.split(request) if len(chinese_only(each)) >= _FEWEST_CHARS]
+    del clauses[_MOST_CLAUSES // 2 : -_MOST_CLAUSES // 2]
+    return [each[:_CHINESE_CHARS] for each in clauses] if len(clauses) > 1 else []
+
+
 ALONE = Reader(Say(1, 1, 1))
 """A model of the user's choosing."""
 MULTILINGUAL = Reader(Say(1, 1, 0), readings=_gist_for_latin)
-SEARCH = Reader(Say(0, 0.15, 1))
+SEARCH = Reader(Say(0, 0.15, 1), clauses=_clauses)
 ENGLISH = Reader(
     Say(1, 1, 1),
     is_latin,

@@ -27,7 +27,7 @@ class Request:
     pieces: Array
     """Those of its pieces that the index knows."""
     telling: Array | None
-    """The telling ones among them. None for a request of little words alone."""
+    """Which of them are telling. None for a request of little words alone."""
     mass: float
     """The worth of all its pieces, those that no candidate has included."""
     says: Says
@@ -40,15 +40,15 @@ def read_request(index: Index, utterance: str) -> Request:
     plain = _IDENTIFIER.sub(" ", said).strip() or said
     text = " ".join([plain, *formal])
     numbers = {piece: index.number(piece) for piece in pieces(without_opening_verb(text))}
-    known = np.array([number for number in numbers.values() if number is not None], dtype=np.int32)
+    held = {piece: number for piece, number in numbers.items() if number is not None}
+    known = np.fromiter(held.values(), np.int32)
     unknown = sum(weight(piece) for piece, number in numbers.items() if number is None)
-    telling = [number for piece, number in numbers.items() if is_telling(piece)]
     return Request(
         said,
         is_chinese(text),
         _vectors(index, without_long_values(text)),
         known,
-        np.array([number for number in telling if number is not None], dtype=np.intp) if telling else None,
+        np.fromiter(map(is_telling, held), bool) if any(map(is_telling, numbers)) else None,
         float(index.worth[known].sum()) + unknown,
         says(plain),
     )

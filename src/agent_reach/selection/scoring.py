@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from agent_reach.model.json import loads
-from agent_reach.selection.arrays import Array
+from agent_reach.selection.arrays import Array, softmax
 from agent_reach.selection.by_words import WORDS
 from agent_reach.selection.evidence import SIGNALS, Evidence, length_signal
 from agent_reach.selection.values import VALUES
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 
-FEWEST_OFFERED = 5
+_FEWEST_OFFERED = 5
 KNOTS = (0, 2, 10, 100)
 """A signal has a weight at each of these numbers of examples, and one in between for the numbers between."""
 LENGTHS = (130, 30)
@@ -31,10 +31,19 @@ _FLOORS = {"nearest_topic": 0.7, "nearest_words": 0.4}
 """These count a second time above a floor: saying nearly what an example says settles the matter."""
 TERMS = (*SIGNALS, *(f"capped_{n}" for n in _CAPS), *(f"high_{n}" for n in _FLOORS), "constant")
 
-PRESENCE_SIGNALS = tuple(
-    name for name in SIGNALS if name not in (*VALUES, "part", "phrase", "shared", "key_said")
+_OF_CHOICE = (
+    *VALUES,
+    "part",
+    "phrase",
+    "shared",
+    "all_shared",
+    "key_said",
+    "kin_vote",
+    "typical",
+    "words_pull",
 )
-"""The others tell close candidates apart, and say nothing of whether any of them fits."""
+"""These tell close candidates apart, and say nothing of whether any of them fits."""
+PRESENCE_SIGNALS = tuple(name for name in SIGNALS if name not in _OF_CHOICE)
 
 _BY_FORM = np.isin(SIGNALS, [*WORDS, "vote"])
 _OF_PRESENCE = np.isin(SIGNALS, PRESENCE_SIGNALS)
@@ -54,6 +63,8 @@ class Coefficients:
     choice: Array
     """`TERMS` × `situations`."""
     presence: Array
+    second: Array
+    """For `Second.needs`."""
 
     def scores(self, evidence: Evidence) -> Array:
         scores: Array = (choice_terms(evidence) @ self.choice * situations(evidence)).sum(axis=1)
@@ -65,7 +76,7 @@ class Coefficients:
         # "Where is my cat" has the form of "where is my parcel", which is no sign that it fits.
         signals = np.where(evidence.hollow[:, None] & _BY_FORM, 0, evidence.signals)
         odds = presence_terms(replace(evidence, signals=signals), scores) @ self.presence
-        probabilities: Array = _softmax(scores) / (1 + np.exp(-odds))
+        probabilities: Array = softmax(scores) / (1 + np.exp(-odds))
         if evidence.request.chinese:
             doubt = _CHINESE_DOUBT * min(evidence.examples[scores.argmax()] / 10, 1)
             probabilities *= (1 - doubt) / (1 - doubt * probabilities)
@@ -79,7 +90,11 @@ class Coefficients:
 def shipped() -> Mapping[str, Coefficients]:
     """For ranking by `words` alone, and with `vectors` too."""
     return {
-        kind: Coefficients(np.array([fitted["choice"][term] for term in TERMS]), np.array(fitted["presence"]))
+        kind: Coefficients(
+            np.array([fitted["choice"][term] for term in TERMS]),
+            np.array(fitted["presence"]),
+            np.array(fitted["second"]),
+        )
         for kind, fitted in loads(COEFFICIENTS.read_bytes()).items()
     }
 
@@ -110,7 +125,7 @@ def _between(positions: Array, knots: Array) -> Array:
 
 
 def presence_terms(evidence: Evidence, scores: Array) -> Array:
-    shares = _softmax(scores)
+    shares = softmax(scores)
     signals = shares @ evidence.signals[:, _OF_PRESENCE]
     cold = shares @ (1 / (1 + evidence.examples))
     size = np.log(evidence.candidates)
@@ -125,13 +140,9 @@ def presence_terms(evidence: Evidence, scores: Array) -> Array:
     return np.concatenate([signals * cold, signals * (1 - cold), overall])
 
 
-def _softmax(scores: Array) -> Array:
-    powers: Array = np.exp(scores - scores.max())
-    return powers / float(powers.sum())
-
-
-def offer(scores: Array) -> int:
-    """How many of the best it takes to hold the right one nearly always."""
-    held = np.cumsum(np.sort(_softmax(scores))[::-1])
-    needed = max(FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1)
+def offer(scores: Array, needs: Array) -> int:
+    """How many of the best it takes to hold the right one nearly always, and any likely second."""
+    held = np.cumsum(np.sort(softmax(scores))[::-1])
+    likely = int((needs >= 1 - _OFFERED_SHARE).sum())
+    needed = max(_FEWEST_OFFERED, int(np.searchsorted(held, _OFFERED_SHARE)) + 1, likely)
     return min(needed, _MOST_WHEN_CLEAR) if held[0] >= _CLEAR_SHARE else needed

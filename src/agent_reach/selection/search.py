@@ -15,7 +15,7 @@ from agent_reach.selection.ranking import Match, Ranking
 from agent_reach.selection.reasons import FAR_DOWN, reasons
 from agent_reach.selection.request import read_request
 from agent_reach.selection.scoring import offer, shipped
-from agent_reach.selection.second_need import with_second_need
+from agent_reach.selection.second_need import by_need, second
 from agent_reach.selection.spaces import TOPIC
 
 _ROWS_AT_ONCE = 256
@@ -31,6 +31,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
     coefficients = shipped()["vectors" if index.layouts else "words"]
     scores = coefficients.scores(evidence)
     probabilities = coefficients.probabilities(evidence, scores)
+    needs = second(evidence, scores).needs(coefficients.second)
     matches = [
         Match(
             evidence.entries[place].profile.name,
@@ -38,13 +39,13 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
             float(scores[place]),
             reasons(evidence, place) if explain else (),
         )
-        for place in with_second_need(index, evidence, scores)[:limit]
+        for place in by_need(scores, needs)[:limit]
     ]
     lowest = float(scores.min())
     matches += [
         Match(entry.profile.name, 0.0, lowest, FAR_DOWN if explain else ()) for entry in evidence.rest
     ]
-    return Ranking(tuple(matches), min(offer(scores), len(permitted)))
+    return Ranking(tuple(matches), min(offer(scores, needs), len(permitted)))
 
 
 @considerately()

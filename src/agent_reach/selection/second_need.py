@@ -1,30 +1,61 @@
-"""A request may ask for two things, and the likes of the first would fill the list."""
+"""A request may ask for two things, and the likes of the first would fill the list.
+
+A softmax says which candidate is the second if there is one, and a logistic says whether there is.
+"""
+
+import re
+from typing import NamedTuple
 
 import numpy as np
 
-from agent_reach.selection.arrays import Array, largest
-from agent_reach.selection.by_words import share_said
+from agent_reach.selection.arrays import TINY, Array, largest, softmax
 from agent_reach.selection.evidence import Evidence
-from agent_reach.selection.index import Index
-from agent_reach.selection.scoring import FEWEST_OFFERED
 
-_WEIGHT = 14
-"""With more, requests for one thing begin to lose."""
+_KEPT = 2
+"""The best match and its nearest rival, which routing asks about, keep their places."""
+_FURTHER = re.compile(
+    r"(?:\b(?:also|then|additionally|as well as)|[,.?] and)\b|另外|此外|同时|然后|并且|顺便|以及|[还再也]",
+    re.IGNORECASE,
+)
 
 
-def with_second_need(index: Index, evidence: Evidence, scores: Array) -> list[int]:
-    """The shortlist's places by score, but for the last one that is always offered.
+class Second(NamedTuple):
+    """The terms for one request, or for many along a last axis."""
 
-    That one favours what the request says and those above it do not.
-    """
-    order: list[int] = largest(scores, len(scores)).tolist()
-    above, others = order[: FEWEST_OFFERED - 1], order[FEWEST_OFFERED - 1 :]
-    if not others:
-        return order
-    gists = [entry.gist_pieces for entry in evidence.entries]
-    unmet = np.zeros(len(index.worth), dtype=bool)
-    unmet[evidence.request.pieces] = True
-    unmet[np.concatenate([gists[place] for place in above])] = False
-    claims = scores + _WEIGHT * share_said(gists, index.worth, unmet)
-    second = others.pop(claims[others].argmax())
-    return [*above, second, *others]
+    shares: Array
+    """The chance that each candidate is the one meant."""
+    rivals: Array
+    """1 for each but the best."""
+    which: Array
+    """Terms × shortlist."""
+    whether: Array
+
+    def needs(self, weights: Array) -> Array:
+        """The chance that each is meant, or is needed as well."""
+        which, whether = np.split(weights, [len(self.which)])
+        claims = np.exp(np.tensordot(which, self.which, 1)) * self.rivals
+        total = claims.sum(axis=0) + TINY
+        odds = np.exp(whether[:-1] @ self.whether) * total ** whether[-1]
+        needs: Array = self.shares + (1 - self.shares) * odds / (1 + odds) * claims / total
+        return needs
+
+
+def second(evidence: Evidence, scores: Array) -> Second:
+    shares = softmax(scores)
+    unmet = 1 - shares @ (evidence.met > 0)
+    # The scores settle close contests, or some candidate would win each stretch that is mere filler.
+    stretches = softmax(20 * evidence.by_stretch + 0.3 * scores[:, None]).max(axis=1)
+    which = [
+        np.log(shares + TINY) / 5,
+        np.log1p(evidence.met @ unmet),
+        10 * evidence.gist_met @ unmet,
+        np.log(stretches + 0.01) / 2,
+    ]
+    whether = [1, np.log1p(evidence.met.max(axis=0) @ unmet), bool(_FURTHER.search(evidence.request.text))]
+    return Second(shares, np.arange(len(scores)) != scores.argmax(), np.array(which), np.array(whether))
+
+
+def by_need(scores: Array, needs: Array) -> list[int]:
+    """The shortlist's places, in the order to offer them."""
+    kept, others = np.split(largest(scores, len(scores)), [_KEPT])
+    return [*kept.tolist(), *others[largest(needs[others], len(others))].tolist()]

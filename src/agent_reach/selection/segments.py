@@ -9,7 +9,7 @@ from agent_reach.selection.arrays import Array
 from agent_reach.selection.entries import Entry, Vectors
 from agent_reach.selection.postings import Postings
 from agent_reach.selection.profiles import EXAMPLES
-from agent_reach.selection.spaces import TOPIC, Asked, Space
+from agent_reach.selection.spaces import TOPIC, Space
 
 _USUAL_SIZE, _LARGEST_SIZE = 1024, 2048
 
@@ -28,12 +28,10 @@ class Block:
         self._says = np.outer([say.topic, say.answer], np.sqrt(shares))
         self._topics = np.array([each.centre[TOPIC] for each in self.read]) if self._says.any() else None
 
-    def blend(self, scores: Array, asked: Asked) -> None:
+    def blend(self, scores: Array, topic: Array) -> None:
         """Have its say in `scores`: how near each candidate is to the request, in topic and as an answer."""
         if self._topics is not None:
-            scores[:, self.places] += self._says * (
-                self._topics @ asked.views[TOPIC] - scores[:, self.places]
-            )
+            scores[:, self.places] += self._says * (self._topics @ topic - scores[:, self.places])
 
 
 class Segment:
@@ -42,11 +40,12 @@ class Segment:
         self.words = Postings([entry.pieces for entry in entries], [entry.strengths for entry in entries])
         self.blocks = [Block(space, [each.vectors[n] for each in entries]) for n, space in enumerate(spaces)]
 
-    def nearness(self, asked: Sequence[Asked | None]) -> Array:
+    def nearness(self, topics: Sequence[Array | None]) -> Array:
+        """To a request with this topic in each space that is asked."""
         scores = np.zeros((2, len(self.entries)), dtype=np.float32)
-        for block, vector in zip(self.blocks, asked, strict=True):
-            if vector is not None:
-                block.blend(scores, vector)
+        for block, topic in zip(self.blocks, topics, strict=True):
+            if topic is not None:
+                block.blend(scores, topic)
         nearness: Array = scores.mean(axis=0)
         return nearness
 

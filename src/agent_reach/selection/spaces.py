@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import platformdirs
 
 from agent_reach.config.embedder import LEXICAL
 from agent_reach.config.root import Config
-from agent_reach.selection import background, readers
+from agent_reach.selection import background, passers_by, readers
 from agent_reach.selection.arrays import TINY, Array, unit
 from agent_reach.selection.embedders.base import Embedder
 from agent_reach.selection.embedders.cache import VectorCache
@@ -26,8 +27,8 @@ class Asked(NamedTuple):
     """A request in one space."""
 
     views: Array
-    tokens: Array
-    """The topic of each token in its context. The request's own, from a model that gives no others."""
+    stretches: Array
+    """The topic of each clause, or of each token in its context, or failing both the request's own."""
 
 
 class Space:
@@ -56,6 +57,9 @@ class Space:
     def request(self, text: str) -> Asked:
         views, tokens = self.embedder.embed_request(self.reader.trim(text))
         views = unit(self._centred(views[None], [text]))[0]
+        if clauses := self.reader.clauses(text):
+            read = np.array([self.embedder.embed_request(clause)[0] for clause in clauses])
+            return Asked(views, unit(self._centred(read, clauses)[:, TOPIC]))
         return Asked(views, views[TOPIC, None] if tokens is None else unit(tokens))
 
     def vectors(self, texts: Iterable[str], *, keep: bool) -> dict[str, Array]:
@@ -68,18 +72,29 @@ class Space:
         return dict(zip(readable, np.rint(scaled).astype(np.int8), strict=True))
 
     @cached_property
+    def passing(self) -> Array:
+        """The mean views of English passers-by, and of Chinese ones."""
+        return self._by_language(
+            passers_by, lambda texts: unit(self._centred(self._raw(texts, keep=True), texts))
+        )
+
+    @cached_property
     def _cache(self) -> VectorCache:
         return VectorCache(self._cache_folder, self.embedder.key)
 
     @cached_property
     def _common(self) -> Array:
         """What English requests share, and what Chinese ones do."""
-        read = [texts for texts in (background.ENGLISH, background.CHINESE) if self.reader.reads(texts[0])]
-        common = np.stack([self._raw(texts, keep=True).mean(axis=0) for texts in (read[0], read[-1])])
+        common = self._by_language(background, partial(self._raw, keep=True))
         if common.shape[1] > 1:
             # The default models' last layer is trained to be compared as it is, and centring it costs recall.
             common[:, TOPIC] = 0
         return common
+
+    def _by_language(self, sample: ModuleType, vectors: Callable[[Sequence[str]], Array]) -> Array:
+        """A model of one language has that one's mean twice."""
+        read = [texts for texts in (sample.ENGLISH, sample.CHINESE) if self.reader.reads(texts[0])]
+        return np.stack([vectors(texts).mean(axis=0) for texts in (read[0], read[-1])])
 
     def _centred(self, vectors: Array, texts: Sequence[str]) -> Array:
         centred: Array = vectors - self._common[[int(is_chinese(text)) for text in texts]]

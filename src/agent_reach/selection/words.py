@@ -37,6 +37,15 @@ _LITTLE_WORDS = frozenset(
         "ll ve have has want need like know tell give what where when how which who why"
     )
 )
+_FOREIGN_WORDS = frozenset(
+    _WORD.findall(
+        "de la el en le di em da um los las con del al se es et au ke apa ada bisa zu den im auf "
+        "una uno unos que qué por para pero cuál cuánto quiero necesito está uma não meu minha quero preciso "
+        "dos une est je pour avec dans les des du mon sur vous il che sono ich der das und ist ein eine "
+        "einen für mit von bitte mir wie het een voor yang dan untuk saya dengan dari tolong ini berapa"
+    )
+)
+"""Little words of other languages in Latin letters, of which an English sentence seldom has two."""
 _LITTLE_CHARACTERS = frozenset("我你他她它们的了吗呢吧啊呀嘛这那个一下是在请帮给要想能把么什怎哪有和与及或")
 _OPENING_VERB = re.compile(
     r"^((?:(?:hi|hey|please|(?:can|could|would|will) you|help me"
@@ -63,7 +72,10 @@ def is_chinese(text: str) -> bool:
 
 
 def is_english(text: str) -> bool:
-    return text.isascii() or 30 * len(_FOREIGN_LETTER.findall(text)) < len(text)
+    """Little words tell a foreign name in an English sentence from another language in the same letters."""
+    said = set(_WORD.findall(text.casefold()))
+    own, foreign = len(said & _LITTLE_WORDS), len(said & _FOREIGN_WORDS)
+    return foreign < max(own, 2) and (8 if own > 1 else 30) * len(_FOREIGN_LETTER.findall(text)) < len(text)
 
 
 def is_latin(text: str) -> bool:
