@@ -33,7 +33,7 @@ _CLEAR_LEAD = 0.3
 class Request:
     utterance: str
     matches: dict[str, float]
-    """By intent, best first."""
+    """By intent, the best first."""
     settled: dict[str, Value] = field(default_factory=dict)
     asked: bool = False
     """It has had its one question."""

@@ -93,7 +93,8 @@ class ByMeaning:
             answer_pull=answers @ push[TOPIC],
         )
         if say.answer:
-            self.by_stretch = np.zeros((len(read), len(asked.stretches)))
+            # Models divide a request differently, so one that is unread here keeps only its mean.
+            self.by_stretch = np.outer(self.by_stretch.mean(axis=1), np.ones(len(asked.stretches)))
             self.by_stretch[read] = answers @ asked.stretches.T
         # A candidate at a time, so that its rows are still in the processor's cache when they are read.
         cosines = [

@@ -10,7 +10,7 @@ from agent_reach.selection.words import chinese_only, is_chinese, is_english, is
 
 _CHINESE_CHARS = 62
 """The rest of a long text took as long again, and made the ranking no better."""
-_PAUSE = re.compile(r"[。;!?\n]|,(?!\d)")
+_PAUSE = re.compile(r"[。;!?\n]|(?<!\d),|,(?!\d)")
 _FEWEST_CHARS, _MOST_CLAUSES = 4, 10
 _MUTE = re.compile(
     r"""(?<!\w)['"`]|['"`](?!\w)|[()\[\]{}*]|[.?!]$|,(?= )"""

@@ -39,10 +39,10 @@ _LITTLE_WORDS = frozenset(
 )
 _FOREIGN_WORDS = frozenset(
     _WORD.findall(
-        "de la el en le di em da um los las con del al se es et au ke apa ada bisa zu den im auf "
+        "de la el en le di em da um los con del al se es au ke apa ada bisa zu den im auf "
         "una uno unos que qué por para pero cuál cuánto quiero necesito está uma não meu minha quero preciso "
         "dos une est je pour avec dans les des du mon sur vous il che sono ich der das und ist ein eine "
-        "einen für mit von bitte mir wie het een voor yang dan untuk saya dengan dari tolong ini berapa"
+        "einen für von bitte mir wie het een voor yang dan untuk saya dengan dari tolong ini berapa"
     )
 )
 """Little words of other languages in Latin letters, of which an English sentence seldom has two."""
@@ -75,7 +75,8 @@ def is_english(text: str) -> bool:
     """Little words tell a foreign name in an English sentence from another language in the same letters."""
     said = set(_WORD.findall(text.casefold()))
     own, foreign = len(said & _LITTLE_WORDS), len(said & _FOREIGN_WORDS)
-    return foreign < max(own, 2) and (8 if own > 1 else 30) * len(_FOREIGN_LETTER.findall(text)) < len(text)
+    few_accents = (8 if own > 1 else 30) * len(_FOREIGN_LETTER.findall(text)) < len(text)
+    return foreign < max(own, 2) and few_accents and is_latin(text)
 
 
 def is_latin(text: str) -> bool:
