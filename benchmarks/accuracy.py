@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -20,7 +21,7 @@ from agent_reach.config.root import Config
 from agent_reach.selection.budget import fit
 from agent_reach.selection.selector import Selector
 from benchmarks import calibrate
-from benchmarks.sets import DEMO, load
+from benchmarks.sets import DEMO, DataSet, family, parts
 
 THRESHOLD = 0.7
 ALL = 100
@@ -45,6 +46,8 @@ ROWS = (
     Row("acebench_zh", 0),
     Row("toole_multi", 0),
     Row(DEMO, 0),
+    Row("apis_en", 0),
+    Row("apis_zh", 0),
     Row("toole", 10),
     Row("toole", 10, learned=True),
     Row("clinc150", 10),
@@ -56,34 +59,45 @@ ROWS = (
 COLUMNS = ("top-1", "recall@5", "offered", "served at 95%", "right at 0.7", "served at 0.7")
 
 
+class Outcome(NamedTuple):
+    right: bool
+    confidence: float
+    recalled: float
+    """The share of the right tools that are in the first five. NaN when none fits."""
+    offered: float
+
+
 async def measure(row: Row, config: Config) -> list[float]:
-    data = load(row.name)
+    outcomes = [each for data in parts(row.name) for each in await _outcomes(row, data, config)]
+    right, confidence, recalled, offered = map(np.array, zip(*outcomes, strict=True))
+    in_scope = np.isfinite(recalled).sum()
+    routing = _routing(right, confidence, in_scope=in_scope)
+    return [right.sum() / in_scope, np.nanmean(recalled), np.nanmean(offered), *routing]
+
+
+async def _outcomes(row: Row, data: DataSet, config: Config) -> list[Outcome]:
     catalogue = data.catalogue(0 if row.learned else row.examples)
     asking = {"among": frozenset(catalogue.capabilities), "tenant": TENANT, "limit": 64}
     selector = Selector(config)
     if row.learned:
         await selector.rank(catalogue, "a request before anything was learned", **asking)
         selector.teach(TENANT, {tool["name"]: tool["examples"][: row.examples] for tool in data.tools})
-    right, confidence, recalled, offered = [], [], [], []
+    budget = config.defaults.tool_tokens
+    outcomes = []
     for query in data.scored:
         ranking = await selector.rank(catalogue, query.text, **asking)
         names = [match.name for match in ranking.matches]
-        right.append(names[0] in query.gold)
-        confidence.append(ranking.matches[0].probability)
-        if query.gold:
-            budget = config.defaults.tool_tokens
-            shown = fit(
-                catalogue, names[: ranking.offer], max_tokens=budget, language="en", builtins=(), hints={}
-            )
-            recalled.append(_share_found(query.gold, names[:5]))
-            offered.append(_share_found(query.gold, shown.names))
+        shown = fit(
+            catalogue, names[: ranking.offer], max_tokens=budget, language="en", builtins=(), hints={}
+        )
+        found = (_share_found(query.gold, each) for each in (names[:5], shown.names))
+        outcomes.append(Outcome(names[0] in query.gold, ranking.matches[0].probability, *found))
     await selector.aclose()
-    routing = _routing(np.array(right), np.array(confidence), in_scope=len(recalled))
-    return [sum(right) / len(recalled), np.mean(recalled), np.mean(offered), *routing]
+    return outcomes
 
 
 def _share_found(gold: Sequence[str], names: Sequence[str]) -> float:
-    return len(set(gold) & set(names)) / len(set(gold))
+    return len(set(gold) & set(names)) / len(set(gold)) if gold else np.nan
 
 
 def _routing(right: np.ndarray, confidence: np.ndarray, *, in_scope: int) -> list[float]:
@@ -101,11 +115,10 @@ def held_out(embedder: str | None) -> Callable[[str], AbstractContextManager]:
 
     @cache
     def without(name: str) -> dict:
-        # toole_multi has toole's tools.
-        others = [trial for other, each in found.items() if not name.startswith(other) for trial in each]
+        others = [trial for other, each in found.items() if family(other) != name for trial in each]
         return {kind: calibrate.fit(others, kind)}
 
-    return lambda name: patch("agent_reach.selection.search.shipped", return_value=without(name))
+    return lambda name: patch("agent_reach.selection.search.shipped", return_value=without(family(name)))
 
 
 async def main() -> None:

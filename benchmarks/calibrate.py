@@ -28,9 +28,9 @@ from agent_reach.selection.request import read_request
 from agent_reach.selection.scoring import TERMS, Coefficients, choice_terms, presence_terms, situations
 from agent_reach.selection.second_need import Second, second
 from agent_reach.selection.words import is_chinese
-from benchmarks.sets import DEMO, DataSet, Query, load
+from benchmarks.sets import BFCL_MORE, DEMO, DataSet, Query, parts
 
-FITTED_ON = ("toole", "bfcl", "clinc150", "intents_zh", "acebench_zh", DEMO)
+FITTED_ON = ("toole", "bfcl", "clinc150", "intents_zh", "acebench_zh", DEMO, BFCL_MORE, "apis_en", "apis_zh")
 EMBEDDERS = {"vectors": None, "words": "lexical"}
 
 EXAMPLE_COUNTS = (0, 1, 2, 5, 10, 100)
@@ -67,7 +67,11 @@ class Trial:
 
 
 def trials(name: str, embedder: str | None) -> list[Trial]:
-    data = load(name)
+    chance = random.Random(name)
+    return [trial for data in parts(name) for trial in _trials(data, embedder, chance)]
+
+
+def _trials(data: DataSet, embedder: str | None, chance: random.Random) -> list[Trial]:
     indexer = Indexer(Config(embedder=embedder), threading.Event())
     for space in indexer.spaces:
         space.request = cache(space.request)
@@ -75,7 +79,6 @@ def trials(name: str, embedder: str | None) -> list[Trial]:
     counts = [count for count in EXAMPLE_COUNTS if count <= most]
     whole = {count: indexer.build(data.catalogue(count), {}, [], by_intent=False) for count in counts}
     entries = {count: {entry.profile.name: entry for entry in whole[count].entries} for count in counts}
-    chance = random.Random(name)
     found = []
     for names, count, queries in _catalogues(data, counts, chance):
         usual = chance.choice(counts[1:] or counts)
@@ -95,7 +98,7 @@ def trials(name: str, embedder: str | None) -> list[Trial]:
 
 def weighted(name: str, found: list[Trial]) -> list[Trial]:
     """The sets whose tools have parameters are the likest to real catalogues, and have the fewest queries."""
-    return 3 * found if name in ("bfcl", "acebench_zh", DEMO) else found
+    return {"bfcl": 6, "acebench_zh": 3, DEMO: 3}.get(name, 1) * found
 
 
 def _catalogues(

@@ -3,17 +3,8 @@ import json
 import pytest
 
 from agent_reach import Reach
-from agent_reach.config.root import Config
 from agent_reach.selection.glossary import formal_words
-from agent_reach.selection.selector import Selector
 from tests.support.ranking import best, catalogue_of, need_model
-
-
-@pytest.fixture
-async def lexical():
-    selector = Selector(Config(embedder="lexical"))
-    yield selector
-    await selector.aclose()
 
 
 @pytest.mark.parametrize("embedder", ["lexical", None])

@@ -29,32 +29,6 @@ SHOP = {
 }
 
 
-async def opened(embedder):
-    if embedder != "lexical":
-        need_model()
-    selector = Selector(Config(embedder=embedder))
-    yield selector
-    await selector.aclose()
-
-
-@pytest.fixture(params=["lexical", None], ids=["lexical", "default"])
-async def selector(request):
-    async for each in opened(request.param):
-        yield each
-
-
-@pytest.fixture
-async def lexical():
-    async for each in opened("lexical"):
-        yield each
-
-
-@pytest.fixture
-async def default():
-    async for each in opened(None):
-        yield each
-
-
 async def test_chinese_and_full_width_requests_find_their_tool(selector):
     shop = catalogue_of({"track": "查询订单物流进度", "refund": "申请订单退款", "stock": "查询SKU库存"})
     requests = ["帮我看下物流到哪了", "我要退款", "ｓｋｕ还有吗"]

@@ -1,20 +1,9 @@
 import pytest
 
-from agent_reach.config.root import Config
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
-from agent_reach.selection.selector import Selector
 from agent_reach.selection.values import fitness, says, takes, without_long_values
-from tests.support.ranking import THRESHOLD, best, catalogue_of, need_model
-
-
-@pytest.fixture(params=["lexical", None], ids=["lexical", "default"])
-async def selector(request):
-    if request.param is None:
-        need_model()
-    selector = Selector(Config(embedder=request.param))
-    yield selector
-    await selector.aclose()
+from tests.support.ranking import THRESHOLD, best, catalogue_of
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class ByWords:
         names = [entry.name_pieces for entry in entries]
         telling = np.zeros(len(worths)) if request.telling is None else request.telling
         shared = holds @ telling
-        self.hollow: Array = (shared == 0) & (request.telling is not None)
+        self.hollow: Array = (holds.sum(axis=1) if request.telling is None else shared) == 0
         starts = offsets(sizes)
         self.signals = np.column_stack(
             [

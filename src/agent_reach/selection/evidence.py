@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent_reach.selection.arrays import Array, largest
+from agent_reach.selection.by_action import ACTING, by_action, fits, with_siblings
 from agent_reach.selection.by_meaning import MEANING, ByMeaning
 from agent_reach.selection.by_words import WORDS, ByWords
 from agent_reach.selection.entries import Entry
@@ -16,12 +17,12 @@ from agent_reach.selection.values import VALUES, fitness
 
 SHORTLIST = 40
 
-SIGNALS = (*MEANING, *WORDS, "vote", "kin_vote", "length", *VALUES)
+SIGNALS = (*MEANING, *WORDS, "vote", "kin_vote", "length", *VALUES, *ACTING)
 """The columns of `Evidence.signals`. More of any but `length` speaks for the candidate."""
 
 _VOTERS = 160
 _SHARPNESS = 2
-_ROUGH_WORDS = 0.25
+_ROUGH_WORDS, _ROUGH_ACTION = 0.25, 0.015
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Evidence:
     """How many each has."""
     with_parameters: float
     """The share of them that take any."""
+    with_siblings: float
     closeness: Array
     """How near the request is to each one's gist and examples, one candidate after another."""
     rest: list[Entry]
@@ -42,7 +44,7 @@ class Evidence:
     candidates: int
     """How many the caller may use."""
     hollow: Array
-    """For each, whether the request has telling words and shares none of them with it."""
+    """For each, whether it shares no telling word with the request, or no word with one that has none."""
     met: Array
     """Shortlist × the request's pieces: the worth of each piece that it has."""
     gist_met: Array
@@ -58,7 +60,7 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         for layout, asked in zip(index.layouts, request.vectors, strict=True)
     ]
     rough = np.concatenate([segment.nearness(topics) for segment in index.segments])
-    rough += _ROUGH_WORDS * np.log1p(bm25)
+    rough += _ROUGH_WORDS * np.log1p(bm25) + _ROUGH_ACTION * fits(request.asks, index.actions).sum(axis=1)
     order = permitted[largest(rough[permitted], max(limit, SHORTLIST))]
     chosen = order[:SHORTLIST]
     entries = [index.entries[place] for place in chosen]
@@ -76,12 +78,14 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         kin_vote = meaning.kin_vote(vote)
     length = length_signal([len(entry.pieces) for entry in entries])
     values = [fitness(request.says, entry.takes) for entry in entries]
+    acting = by_action(request.asks, index.actions[chosen])
     return Evidence(
         request,
         entries,
-        np.column_stack([meaning.signals, words.signals, vote, kin_vote, length, values]),
+        np.column_stack([meaning.signals, words.signals, vote, kin_vote, length, values, acting]),
         sizes + GIST - EXAMPLES,
         sum(bool(entry.profile.parameters.get("properties")) for entry in entries) / len(entries),
+        with_siblings([entry.does for entry in entries]),
         closeness,
         [index.entries[place] for place in order[SHORTLIST:]],
         len(permitted),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.json import Json, JsonObject
 from agent_reach.model.route import Route
+from agent_reach.selection.verbs import Does, does
 from agent_reach.selection.words import is_chinese, is_telling, pieces, spaced, tidy
 
 CARD, GIST, EXAMPLES = 0, 1, 2
@@ -66,6 +67,9 @@ class Profile(NamedTuple):
     def key_pieces(self) -> list[str]:
         """The telling pieces that the name and the description agree on."""
         return sorted(filter(is_telling, {*pieces(self.name)} & {*pieces(self._purpose())}))
+
+    def does(self) -> Does:
+        return does(tidy(self.name, _MAX_TEXT_CHARS), self._purpose())
 
     def _is_bare(self) -> bool:
         return not (self.parameters.get("properties") or self.examples or self.private)

@@ -5,10 +5,12 @@ from agent_reach.selection.entries import Entry
 from agent_reach.selection.evidence import SIGNALS, Evidence
 from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.profiles import EXAMPLES, example_text
+from agent_reach.selection.verbs import CREATE, DELETE, GET, LIST, UPDATE
 from agent_reach.selection.words import shared_words
 
 _MOST_WORDS = 8
 _NEAR_ENOUGH = 0.15
+_ACTION, _UNLIKELY_ACTION = SIGNALS.index("action"), -2
 _TOPICS = [SIGNALS.index(name) for name in ("card", "nearest_topic")]
 
 FAR_DOWN = (MATCHES.add("too far down the ranking to be compared closely", "排名靠后，未作细致比较")(),)
@@ -21,6 +23,14 @@ _LIKENESS = (
     (0.2, MATCHES.add("loosely related in meaning (similarity {n})", "语义略有关联（相似度 {n}）")),
     (-1.0, MATCHES.add("unrelated in meaning (similarity {n})", "语义无关（相似度 {n}）")),
 )
+_READ = MATCHES.add("the request seems to ask to read instead", "请求似乎是要查询，而非此操作")
+_OTHER_ACTION = {
+    GET: _READ,
+    LIST: _READ,
+    CREATE: MATCHES.add("the request seems to ask to create instead", "请求似乎是要新建，而非此操作"),
+    UPDATE: MATCHES.add("the request seems to ask to update instead", "请求似乎是要修改，而非此操作"),
+    DELETE: MATCHES.add("the request seems to ask to delete instead", "请求似乎是要删除，而非此操作"),
+}
 _EXAMPLE = MATCHES.add('nearest example: "{example}"', "最接近的示例：“{example}”")
 _UNSHOWN_EXAMPLE = MATCHES.add("near an example not shown here", "与一条未在此显示的示例相近")
 
@@ -37,6 +47,8 @@ def reasons(evidence: Evidence, place: int) -> tuple[str, ...]:
         likeness = evidence.signals[place, _TOPICS].max()
         degree = next(said for least, said in _LIKENESS if likeness >= least)
         found.append(degree(n=f"{likeness:.2f}"))
+    if entry.does.actions and evidence.signals[place, _ACTION] < _UNLIKELY_ACTION:
+        found.append(_OTHER_ACTION[int(evidence.request.asks.argmax())]())
     if (example := _nearest_example(evidence, place, entry)) is not None:
         found.append(_EXAMPLE(example=example) if example in quotable else _UNSHOWN_EXAMPLE())
     return tuple(found)

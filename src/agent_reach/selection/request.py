@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agent_reach.selection.actions import asked
 from agent_reach.selection.arrays import Array
 from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.index import Index
@@ -31,6 +32,8 @@ class Request:
     mass: float
     """The worth of all its pieces, those that no candidate has included."""
     says: Says
+    asks: Array
+    """The chance of each action."""
 
 
 def read_request(index: Index, utterance: str) -> Request:
@@ -51,6 +54,7 @@ def read_request(index: Index, utterance: str) -> Request:
         np.fromiter(map(is_telling, held), bool) if any(map(is_telling, numbers)) else None,
         float(index.worth[known].sum()) + unknown,
         says(plain),
+        asked(plain),
     )
 
 
@@ -63,11 +67,11 @@ def _bounded(utterance: str) -> str:
 
 
 def _vectors(index: Index, text: str) -> tuple[Asked | None, ...]:
-    asked: list[Layout] = []
+    heard: list[Layout] = []
     for layout in index.layouts:
         if layout and text and (reader := layout.space.reader).hears(text):
             # A model that would have no say is not run.
-            asked = [each for each in asked if not (layout.whole and reader.silences(each.space.reader))]
-            asked.append(layout)
-    vectors = {each: each.space.request(each.space.reader.prune(text, each.taught)) for each in asked}
+            heard = [each for each in heard if not (layout.whole and reader.silences(each.space.reader))]
+            heard.append(layout)
+    vectors = {each: each.space.request(each.space.reader.prune(text, each.taught)) for each in heard}
     return tuple(vectors.get(layout) if layout else None for layout in index.layouts)

@@ -21,9 +21,12 @@ COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 _FEWEST_OFFERED = 5
 KNOTS = (0, 2, 10, 100)
 """A signal has a weight at each of these numbers of examples, and one in between for the numbers between."""
+SIBLINGS = (0.4, 0.1)
+"""With no examples anywhere, it has one for tools that take parameters at each of these shares of them that
+have a sibling: the operations of one API, and unrelated tools."""
 LENGTHS = (130, 30)
-"""With no examples anywhere, it has one for tools that take parameters, and for other tools one at each of
-these usual numbers of pieces in a definition: a sentence or two, and little more than a name."""
+"""For other tools it has one at each of these usual numbers of pieces in a definition: a sentence or two, and
+little more than a name."""
 
 _CAPS = {"wording": 0.4, "vote": 0.3}
 """These signals count a second time up to a cap, so that they can matter less as they grow."""
@@ -41,6 +44,7 @@ _OF_CHOICE = (
     "kin_vote",
     "typical",
     "words_pull",
+    "many",
 )
 """These tell close candidates apart, and say nothing of whether any of them fits."""
 PRESENCE_SIGNALS = tuple(name for name in SIGNALS if name not in _OF_CHOICE)
@@ -109,14 +113,16 @@ def choice_terms(evidence: Evidence) -> Array:
 
 def situations(evidence: Evidence) -> Array:
     """How far each candidate is in each of those that have a weight; and all of them again for Chinese."""
-    shares = np.zeros((len(evidence.examples), 2, 1 + len(LENGTHS) + len(KNOTS)))
+    shares = np.zeros((len(evidence.examples), 2, 2 + len(LENGTHS) + len(KNOTS)))
     own = shares[:, int(evidence.request.chinese)]
     if evidence.examples.any():
         own[:, -len(KNOTS) :] = _between(np.log1p(evidence.examples), np.log1p(KNOTS))
     else:
         lengths = _between(-evidence.signals[:, _LENGTH].mean(keepdims=True), -length_signal(LENGTHS))
-        own[:, 0] = evidence.with_parameters
-        own[:, 1 : -len(KNOTS)] = (1 - evidence.with_parameters) * lengths
+        own[:, :2] = evidence.with_parameters * _between(
+            np.array([-evidence.with_siblings]), -np.array(SIBLINGS)
+        )
+        own[:, 2 : -len(KNOTS)] = (1 - evidence.with_parameters) * lengths
     return shares.reshape(len(shares), -1)
 
 

@@ -97,6 +97,13 @@ def pieces(text: str) -> list[str]:
     return list(chain.from_iterable(map(_pieces, words(text))))
 
 
+def stem(word: str) -> str:
+    if not hasattr(_per_thread, "stemmer"):
+        _per_thread.stemmer = Stemmer.Stemmer("english")
+    stemmed: str = _per_thread.stemmer.stemWord(word)
+    return stemmed
+
+
 def without_opening_verb(request: str) -> str:
     """The verb of "show me the…" or "can you find a…" only asks, yet would favour a tool named by it."""
     return _OPENING_VERB.sub(r"\1", request)
@@ -140,11 +147,9 @@ def _spelled(word: str) -> tuple[str, ...]:
     # Any lone letter is as little as "a", or `plan_b` would lose every tie to `plan_a`.
     if word in _LITTLE_WORDS or word.isdigit() or (len(word) == 1 and word.isascii()):
         return (_LITTLE + word,)
-    if not hasattr(_per_thread, "stemmer"):
-        _per_thread.stemmer = Stemmer.Stemmer("english")
     padded = f" {word} "
     runs = (padded[at : at + size] for size in (3, 4) for at in range(len(padded) - size + 1))
-    return (_per_thread.stemmer.stemWord(word), *(_FRAGMENT + run for run in runs))
+    return (stem(word), *(_FRAGMENT + run for run in runs))
 
 
 _COMMON = Counter(piece for text in background.ENGLISH + background.CHINESE for piece in set(pieces(text)))
