@@ -42,7 +42,7 @@ class DataSet:
     tuning: list[Query]
 
     def catalogue(self, examples: int) -> Catalogue:
-        """Every tool as a read, with its first `examples` examples."""
+        """Every tool with its first `examples` examples. Those of the public sets are reads."""
         return Catalogue(
             {
                 tool["name"]: Capability(
@@ -50,7 +50,7 @@ class DataSet:
                     description=tool["description"],
                     parameters=tool.get("parameters", {}),
                     examples=tool.get("examples", [])[:examples],
-                    access_level="read",
+                    access_level=tool.get("access_level", "read"),
                 )
                 for tool in self.tools
             }
@@ -94,6 +94,7 @@ def _imported(api: str) -> list[dict]:
             "name": name,
             "description": capability.description,
             "parameters": capability.parameters,
+            "access_level": capability.access_level,
             "group": re.sub(r"/{[^/]*}", "", capability.endpoint),
         }
         for name, capability in Reach(sources={api: source}).capabilities.items()

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
-from agent_reach.selection.actions import asked
-from agent_reach.selection.verbs import ACTIONS, does
+from agent_reach.selection.actions import action_chances
+from agent_reach.selection.verbs import ACTIONS, operation
 from tests.support.ranking import THRESHOLD, best, rank
 
 OPERATIONS = {
@@ -63,6 +63,14 @@ async def test_another_action_is_not_run_for_one_that_is_missing_and_the_reasons
 
 
 @pytest.mark.parametrize(
+    "utterance", ["remove the due date from invoice 7", "add a line to invoice 7", "send me invoice 7"]
+)
+async def test_a_verb_alone_does_not_make_a_write_of_the_whole_record_certain(selector, utterance):
+    match = await best(selector, api(), utterance)
+    assert match.name not in ("erp.create_invoice", "erp.delete_invoice") or match.probability < THRESHOLD
+
+
+@pytest.mark.parametrize(
     ("name", "description", "actions"),
     [
         ("order.cancel", "", "delete"),
@@ -78,19 +86,43 @@ async def test_another_action_is_not_run_for_one_that_is_missing_and_the_reasons
         ("t1", "根据订单号查询物流。不用于取消订单。", "get"),
         ("t2", "查询或修改收货地址", "get update"),
         ("取消订单", "", "delete"),
+        ("t3", "取消原因查询", "get"),
+        ("get_or_create_user", "", "get create"),
+        ("create_cancellation", "", "create delete"),
+        ("delete.user", "", "delete"),
+        ("flight", "Get a flight, with times and stops.", "get"),
+        ("rota", "Daily schedule of a doctor.", ""),
         ("inventory", "Order status change history.", ""),
     ],
 )
 def test_a_tools_action_is_read_from_its_name_and_the_start_of_its_description(name, description, actions):
-    assert {ACTIONS[action] for action in does(name, description).actions} == set(actions.split())
+    assert {ACTIONS[action] for action in operation(name, description, None).actions} == set(actions.split())
 
 
-def test_a_request_with_no_known_word_favours_no_action():
-    assert asked("τιμολόγιο").tolist() == pytest.approx([0.2] * 5)
+@pytest.mark.parametrize(
+    ("name", "access_level", "actions"),
+    [
+        ("block_card", "write", "create update delete"),
+        ("check_in", "write", "create update delete"),
+        ("post_menu_getMenu", "write", "get"),
+        ("generate_report", "read", "create get list"),
+        ("block_card", None, ""),
+    ],
+)
+def test_a_stated_access_level_settles_what_the_name_leaves_open(name, access_level, actions):
+    assert {ACTIONS[action] for action in operation(name, "", access_level).actions} == set(actions.split())
+
+
+@pytest.mark.parametrize(
+    "utterance",
+    ["τιμολόγιο", "Mostra a fatura 7", "¿Puedes eliminar el contacto 12?", "프로젝트 4를 삭제해 줄래요?"],
+)
+def test_a_request_in_another_language_favours_no_action(utterance):
+    assert action_chances(utterance).tolist() == pytest.approx([0.2] * 5)
 
 
 @settings(derandomize=True, max_examples=200)
 @given(st.text(), st.text())
 def test_any_text_has_chances_that_sum_to_one_and_a_set_of_actions(first, second):
-    assert asked(first).sum() == pytest.approx(1)
-    assert does(first, second).actions <= set(range(len(ACTIONS)))
+    assert action_chances(first).sum() == pytest.approx(1)
+    assert operation(first, second, None).actions <= set(range(len(ACTIONS)))

@@ -11,7 +11,7 @@ import numpy as np
 from agent_reach.model.json import loads
 from agent_reach.selection.arrays import Array, softmax
 from agent_reach.selection.verbs import ACTIONS, CHINESE_VERB, VERBS
-from agent_reach.selection.words import stem, words
+from agent_reach.selection.words import chinese_only, is_english, stem, words
 
 WEIGHTS = Path(__file__).with_name("actions.json")
 
@@ -21,16 +21,20 @@ _COURTESY = re.compile(
     r"|help me|let'?s|go ahead and|(?:i|we)(?: want| need| would like|'d like)(?: you)? to)\b"
     r"|请|麻烦你?|能不能|能|可以|[帮给替]我|帮忙|我想要?|我要)\W*)*"
 )
+_WORD_CUE = re.compile("[a-z]{3}")
 _DIGIT = re.compile(r"\d")
 _ENDS = 200
 """Characters read at each end of a long request."""
 
 
-def asked(request: str) -> Array:
-    """The chance of each of `ACTIONS`."""
+def action_chances(request: str) -> Array:
+    """Of each of `ACTIONS`. They are equal in other languages, where marks and digits alone would decide."""
     found, weights = cues(request), _weights()
-    known = [weights[cue] for cue in found if cue in weights] or [[0] * len(ACTIONS)]
-    return softmax(np.sum(known, axis=0) * strength(found))
+    known = [cue for cue in found if cue in weights]
+    english = is_english(request) and any(map(_WORD_CUE.search, known))
+    if not (english or (known and chinese_only(request))):
+        return softmax(np.zeros(len(ACTIONS)))
+    return softmax(np.sum([weights[cue] for cue in known], axis=0) * strength(found))
 
 
 def cues(request: str) -> list[str]:

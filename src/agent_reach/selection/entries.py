@@ -9,7 +9,7 @@ from agent_reach.selection import values
 from agent_reach.selection.arrays import TINY, Array, lengths, unit
 from agent_reach.selection.profiles import EXAMPLES, GIST, Profile, example_text
 from agent_reach.selection.spaces import TOPIC, WORDING, Space
-from agent_reach.selection.verbs import Does
+from agent_reach.selection.verbs import Operation
 from agent_reach.selection.words import Vocabulary, pieces
 
 _SATURATION, _LENGTH_SHARE, _USUAL_LENGTH = 1.2, 0.75, 300
@@ -50,7 +50,7 @@ class Entry:
     """The distinct pieces of the gist, then those of each example."""
     text_sizes: list[int]
     takes: values.Takes
-    does: Does
+    operation: Operation
 
     @property
     def gist_pieces(self) -> Array:
@@ -117,7 +117,7 @@ def _entry(
     name = np.intersect1d(vocabulary.add(pieces(profile.name)), card)
     key = vocabulary.add(profile.key_pieces())
     sizes = [len(numbers) for numbers in each]
-    takes, does = values.takes(profile.parameters), profile.does()
+    takes, operation = values.takes(profile.parameters), profile.operation()
     return Entry(
-        profile, texts, vectors, distinct, strengths, name, key, np.concatenate(each), sizes, takes, does
+        profile, texts, vectors, distinct, strengths, name, key, np.concatenate(each), sizes, takes, operation
     )

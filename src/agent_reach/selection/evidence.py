@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent_reach.selection.arrays import Array, largest
-from agent_reach.selection.by_action import ACTING, by_action, fits, with_siblings
+from agent_reach.selection.by_action import ACTING, by_action, with_siblings
 from agent_reach.selection.by_meaning import MEANING, ByMeaning
 from agent_reach.selection.by_words import WORDS, ByWords
 from agent_reach.selection.entries import Entry
@@ -22,7 +22,7 @@ SIGNALS = (*MEANING, *WORDS, "vote", "kin_vote", "length", *VALUES, *ACTING)
 
 _VOTERS = 160
 _SHARPNESS = 2
-_ROUGH_WORDS, _ROUGH_ACTION = 0.25, 0.015
+_ROUGH_WORDS, _ROUGH_ACTING = 0.25, (0.015, 0.015, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,7 @@ class Evidence:
     with_parameters: float
     """The share of them that take any."""
     with_siblings: float
+    writes: list[bool]
     closeness: Array
     """How near the request is to each one's gist and examples, one candidate after another."""
     rest: list[Entry]
@@ -60,7 +61,8 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         for layout, asked in zip(index.layouts, request.vectors, strict=True)
     ]
     rough = np.concatenate([segment.nearness(topics) for segment in index.segments])
-    rough += _ROUGH_WORDS * np.log1p(bm25) + _ROUGH_ACTION * fits(request.asks, index.actions).sum(axis=1)
+    acting = by_action(request.action_chances, index.served)
+    rough += _ROUGH_WORDS * np.log1p(bm25) + acting @ _ROUGH_ACTING
     order = permitted[largest(rough[permitted], max(limit, SHORTLIST))]
     chosen = order[:SHORTLIST]
     entries = [index.entries[place] for place in chosen]
@@ -78,14 +80,15 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         kin_vote = meaning.kin_vote(vote)
     length = length_signal([len(entry.pieces) for entry in entries])
     values = [fitness(request.says, entry.takes) for entry in entries]
-    acting = by_action(request.asks, index.actions[chosen])
+    acting = by_action(request.action_chances, index.served[chosen])
     return Evidence(
         request,
         entries,
         np.column_stack([meaning.signals, words.signals, vote, kin_vote, length, values, acting]),
         sizes + GIST - EXAMPLES,
         sum(bool(entry.profile.parameters.get("properties")) for entry in entries) / len(entries),
-        with_siblings([entry.does for entry in entries]),
+        with_siblings([entry.operation for entry in entries]),
+        [entry.profile.access_level != "read" for entry in entries],
         closeness,
         [index.entries[place] for place in order[SHORTLIST:]],
         len(permitted),

@@ -50,7 +50,7 @@ class Index:
             for space, blocks in zip(spaces, in_spaces, strict=True)
         ]
         """None for a space that can read no candidate."""
-        self.actions = np.concatenate([segment.actions for segment in self.segments])
+        self.served = np.concatenate([segment.served for segment in self.segments])
         self._vocabulary = vocabulary
         weights = np.array(vocabulary.weights, dtype=np.float32)
         holders = np.zeros(len(weights), dtype=np.int32)

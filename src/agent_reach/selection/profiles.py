@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.json import Json, JsonObject
 from agent_reach.model.route import Route
-from agent_reach.selection.verbs import Does, does
+from agent_reach.selection.verbs import Operation, operation
 from agent_reach.selection.words import is_chinese, is_telling, pieces, spaced, tidy
 
 CARD, GIST, EXAMPLES = 0, 1, 2
@@ -40,6 +40,7 @@ class Profile(NamedTuple):
     """Examples that count like the others and are never quoted."""
     paths: tuple[str, ...]
     """The capabilities behind it. A caller who may use one of them may be offered it."""
+    access_level: str | None = None
 
     def texts(self) -> list[str]:
         """The card (all that the definition says), the gist (what it is for), and then each example."""
@@ -68,8 +69,8 @@ class Profile(NamedTuple):
         """The telling pieces that the name and the description agree on."""
         return sorted(filter(is_telling, {*pieces(self.name)} & {*pieces(self._purpose())}))
 
-    def does(self) -> Does:
-        return does(tidy(self.name, _MAX_TEXT_CHARS), self._purpose())
+    def operation(self) -> Operation:
+        return operation(tidy(self.name, _MAX_TEXT_CHARS), self._purpose(), self.access_level)
 
     def _is_bare(self) -> bool:
         return not (self.parameters.get("properties") or self.examples or self.private)
@@ -102,6 +103,7 @@ def profiles(catalogue: Catalogue, learned: Mapping[str, Sequence[str]], *, by_i
             capability.examples + aliases.get(name, ()),
             tuple(learned.get(name, ())),
             (name,),
+            capability.access_level,
         )
         for name, capability in catalogue.capabilities.items()
     }
@@ -117,6 +119,7 @@ def _intent(route: Route, capabilities: Mapping[str, Profile]) -> Profile:
     others = [_EXCLUSION.sub("", tidy(text, _MAX_TEXT_CHARS)) for text in descriptions[1:]]
     # A caller may be allowed one path and not another, so no path's own text is quoted.
     private = [*others, *(text for path in paths for text in path.examples + path.private)]
+    levels = {path.access_level for path in paths}
     return Profile(
         route.intent,
         descriptions[0] if descriptions else "",
@@ -124,6 +127,7 @@ def _intent(route: Route, capabilities: Mapping[str, Profile]) -> Profile:
         route.aliases,
         tuple(private),
         tuple(path.name for path in paths),
+        levels.pop() if len(levels) == 1 else None,
     )
 
 

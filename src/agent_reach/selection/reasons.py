@@ -47,8 +47,8 @@ def reasons(evidence: Evidence, place: int) -> tuple[str, ...]:
         likeness = evidence.signals[place, _TOPICS].max()
         degree = next(said for least, said in _LIKENESS if likeness >= least)
         found.append(degree(n=f"{likeness:.2f}"))
-    if entry.does.actions and evidence.signals[place, _ACTION] < _UNLIKELY_ACTION:
-        found.append(_OTHER_ACTION[int(evidence.request.asks.argmax())]())
+    if entry.operation.actions and evidence.signals[place, _ACTION] < _UNLIKELY_ACTION:
+        found.append(_OTHER_ACTION[int(evidence.request.action_chances.argmax())]())
     if (example := _nearest_example(evidence, place, entry)) is not None:
         found.append(_EXAMPLE(example=example) if example in quotable else _UNSHOWN_EXAMPLE())
     return tuple(found)

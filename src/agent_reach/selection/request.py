@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent_reach.selection.actions import asked
+from agent_reach.selection.actions import action_chances
 from agent_reach.selection.arrays import Array
 from agent_reach.selection.glossary import formal_words
 from agent_reach.selection.index import Index
@@ -32,8 +32,7 @@ class Request:
     mass: float
     """The worth of all its pieces, those that no candidate has included."""
     says: Says
-    asks: Array
-    """The chance of each action."""
+    action_chances: Array
 
 
 def read_request(index: Index, utterance: str) -> Request:
@@ -54,7 +53,7 @@ def read_request(index: Index, utterance: str) -> Request:
         np.fromiter(map(is_telling, held), bool) if any(map(is_telling, numbers)) else None,
         float(index.worth[known].sum()) + unknown,
         says(plain),
-        asked(plain),
+        action_chances(plain),
     )
 
 

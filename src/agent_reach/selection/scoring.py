@@ -12,6 +12,7 @@ import numpy as np
 
 from agent_reach.model.json import loads
 from agent_reach.selection.arrays import Array, softmax
+from agent_reach.selection.by_action import ACTING
 from agent_reach.selection.by_words import WORDS
 from agent_reach.selection.evidence import SIGNALS, Evidence, length_signal
 from agent_reach.selection.values import VALUES
@@ -50,6 +51,9 @@ _OF_CHOICE = (
 PRESENCE_SIGNALS = tuple(name for name in SIGNALS if name not in _OF_CHOICE)
 
 _BY_FORM = np.isin(SIGNALS, [*WORDS, "vote"])
+_BY_ACTION = np.isin(SIGNALS, ACTING)
+_MOST_BY_ACTION = 0.65
+"""The action can raise a write only this far: "remove the date from ticket 8" is not to delete the ticket."""
 _OF_PRESENCE = np.isin(SIGNALS, PRESENCE_SIGNALS)
 _LENGTH = SIGNALS.index("length")
 _CAPPED = [SIGNALS.index(name) for name in _CAPS]
@@ -75,6 +79,14 @@ class Coefficients:
         return scores
 
     def probabilities(self, evidence: Evidence, scores: Array) -> Array:
+        probabilities = self._fitted(evidence, scores)
+        if evidence.writes[best := int(scores.argmax())] and probabilities[best] > _MOST_BY_ACTION:
+            blind = replace(evidence, signals=np.where(_BY_ACTION, 0, evidence.signals))
+            most = max(self._fitted(blind, self.scores(blind))[best], _MOST_BY_ACTION)
+            probabilities *= min(most / probabilities[best], 1)
+        return probabilities
+
+    def _fitted(self, evidence: Evidence, scores: Array) -> Array:
         if not evidence.request.mass:
             return np.zeros_like(scores)
         # "Where is my cat" has the form of "where is my parcel", which is no sign that it fits.
@@ -84,9 +96,9 @@ class Coefficients:
         if evidence.request.chinese:
             doubt = _CHINESE_DOUBT * min(evidence.examples[scores.argmax()] / 10, 1)
             probabilities *= (1 - doubt) / (1 - doubt * probabilities)
-        if all(vector is None for vector in evidence.request.vectors):
-            # Then nothing speaks for these but that the catalogue is small, which is not worth a question.
-            probabilities[evidence.hollow] /= 2
+        if evidence.hollow[scores.argmax()] and all(vector is None for vector in evidence.request.vectors):
+            # Then nothing speaks for it but that the catalogue is small, which is not worth a question.
+            probabilities /= 2
         return probabilities
 
 

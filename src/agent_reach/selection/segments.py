@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from agent_reach.selection.arrays import Array
-from agent_reach.selection.by_action import code
+from agent_reach.selection.by_action import served
 from agent_reach.selection.entries import Entry, Vectors
 from agent_reach.selection.postings import Postings
 from agent_reach.selection.profiles import EXAMPLES
@@ -39,7 +39,7 @@ class Segment:
     def __init__(self, entries: tuple[Entry, ...], spaces: Sequence[Space]) -> None:
         self.entries = entries
         self.words = Postings([entry.pieces for entry in entries], [entry.strengths for entry in entries])
-        self.actions = np.array([code(entry.does) for entry in entries])
+        self.served = served([entry.operation for entry in entries])
         self.blocks = [Block(space, [each.vectors[n] for each in entries]) for n, space in enumerate(spaces)]
 
     def nearness(self, topics: Sequence[Array | None]) -> Array:
