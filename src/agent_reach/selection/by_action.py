@@ -27,7 +27,6 @@ def served(operations: Sequence[Operation]) -> Array:
 
 def by_action(chances: Array, serves: Array) -> Array:
     """Candidates × `ACTING`. Effect and action are 0 for the likeliest, and less for the others."""
-    # OpenBLAS warns of invalid values for a float32 product of rows this short.
     signals: Array = np.einsum("csa,a->cs", serves, chances.astype(np.float32))
     named = signals[:, 0] > 0
     likeliest = [(same @ chances).max() for same in (_SAME_EFFECT, _SAME_ACTION)]

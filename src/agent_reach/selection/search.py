@@ -23,6 +23,8 @@ _MOST_LOOKALIKES = 3
 _ALIKE = 0.7
 
 
+# OpenBLAS can raise that flag from unused lanes when rows hold five floats, though its result is right.
+@np.errstate(invalid="ignore")
 def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, explain: bool) -> Ranking:
     permitted = index.permitted(among)
     if not len(permitted):
