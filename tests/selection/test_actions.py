@@ -63,7 +63,13 @@ async def test_another_action_is_not_run_for_one_that_is_missing_and_the_reasons
 
 
 @pytest.mark.parametrize(
-    "utterance", ["remove the due date from invoice 7", "add a line to invoice 7", "send me invoice 7"]
+    "utterance",
+    [
+        "remove the due date from invoice 7",
+        "cancel the discount on invoice 7",
+        "add a line to invoice 7",
+        "send me invoice 7",
+    ],
 )
 async def test_a_verb_alone_does_not_make_a_write_of_the_whole_record_certain(selector, utterance):
     match = await best(selector, api(), utterance)
