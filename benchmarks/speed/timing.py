@@ -49,7 +49,9 @@ def memory_mb(pid="self"):
 
 
 def rows(path):
-    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
+    # `splitlines` would also split at a U+2028 inside a string.
+    with Path(path).open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
 
 
 def answer(work):

@@ -37,7 +37,6 @@ class Evidence:
     with_parameters: float
     """The share of them that take any."""
     with_siblings: float
-    writes: list[bool]
     closeness: Array
     """How near the request is to each one's gist and examples, one candidate after another."""
     rest: list[Entry]
@@ -61,8 +60,7 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         for layout, asked in zip(index.layouts, request.vectors, strict=True)
     ]
     rough = np.concatenate([segment.nearness(topics) for segment in index.segments])
-    acting = by_action(request.action_chances, index.served)
-    rough += _ROUGH_WORDS * np.log1p(bm25) + acting @ _ROUGH_ACTING
+    rough += _ROUGH_WORDS * np.log1p(bm25) + by_action(request.action_chances, index.served) @ _ROUGH_ACTING
     order = permitted[largest(rough[permitted], max(limit, SHORTLIST))]
     chosen = order[:SHORTLIST]
     entries = [index.entries[place] for place in chosen]
@@ -88,7 +86,6 @@ def gather(index: Index, request: Request, permitted: Array, *, limit: int) -> E
         sizes + GIST - EXAMPLES,
         sum(bool(entry.profile.parameters.get("properties")) for entry in entries) / len(entries),
         with_siblings([entry.operation for entry in entries]),
-        [entry.profile.access_level != "read" for entry in entries],
         closeness,
         [index.entries[place] for place in order[SHORTLIST:]],
         len(permitted),

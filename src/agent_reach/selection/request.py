@@ -66,11 +66,11 @@ def _bounded(utterance: str) -> str:
 
 
 def _vectors(index: Index, text: str) -> tuple[Asked | None, ...]:
-    heard: list[Layout] = []
+    asked: list[Layout] = []
     for layout in index.layouts:
         if layout and text and (reader := layout.space.reader).hears(text):
             # A model that would have no say is not run.
-            heard = [each for each in heard if not (layout.whole and reader.silences(each.space.reader))]
-            heard.append(layout)
-    vectors = {each: each.space.request(each.space.reader.prune(text, each.taught)) for each in heard}
+            asked = [each for each in asked if not (layout.whole and reader.silences(each.space.reader))]
+            asked.append(layout)
+    vectors = {each: each.space.request(each.space.reader.prune(text, each.taught)) for each in asked}
     return tuple(vectors.get(layout) if layout else None for layout in index.layouts)

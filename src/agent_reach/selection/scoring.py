@@ -80,7 +80,8 @@ class Coefficients:
 
     def probabilities(self, evidence: Evidence, scores: Array) -> Array:
         probabilities = self._fitted(evidence, scores)
-        if evidence.writes[best := int(scores.argmax())] and probabilities[best] > _MOST_BY_ACTION:
+        best = int(scores.argmax())
+        if evidence.entries[best].profile.access_level != "read" and probabilities[best] > _MOST_BY_ACTION:
             blind = replace(evidence, signals=np.where(_BY_ACTION, 0, evidence.signals))
             most = max(self._fitted(blind, self.scores(blind))[best], _MOST_BY_ACTION)
             probabilities *= min(most / probabilities[best], 1)
@@ -125,16 +126,15 @@ def choice_terms(evidence: Evidence) -> Array:
 
 def situations(evidence: Evidence) -> Array:
     """How far each candidate is in each of those that have a weight; and all of them again for Chinese."""
-    shares = np.zeros((len(evidence.examples), 2, 2 + len(LENGTHS) + len(KNOTS)))
+    shares = np.zeros((len(evidence.examples), 2, len(SIBLINGS) + len(LENGTHS) + len(KNOTS)))
     own = shares[:, int(evidence.request.chinese)]
     if evidence.examples.any():
         own[:, -len(KNOTS) :] = _between(np.log1p(evidence.examples), np.log1p(KNOTS))
     else:
         lengths = _between(-evidence.signals[:, _LENGTH].mean(keepdims=True), -length_signal(LENGTHS))
-        own[:, :2] = evidence.with_parameters * _between(
-            np.array([-evidence.with_siblings]), -np.array(SIBLINGS)
-        )
-        own[:, 2 : -len(KNOTS)] = (1 - evidence.with_parameters) * lengths
+        siblings = _between(np.array([-evidence.with_siblings]), -np.array(SIBLINGS))
+        own[:, : len(SIBLINGS)] = evidence.with_parameters * siblings
+        own[:, len(SIBLINGS) : -len(KNOTS)] = (1 - evidence.with_parameters) * lengths
     return shares.reshape(len(shares), -1)
 
 
