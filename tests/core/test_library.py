@@ -32,7 +32,7 @@ from agent_reach import SyncReach
 with SyncReach() as reach:
     reach.read("ping")(lambda: "pong")
     assert reach.session(user="u1", allow=["*"]).call("ping").text == "pong"
-heavy = {"numpy", "onnxruntime", "aiohttp", "mcp", "alembic", "bpe_openai._bindings"}
+heavy = {"numpy", "ai_edge_litert", "onnxruntime", "aiohttp", "mcp", "alembic", "bpe_openai._bindings"}
 print(*sorted(heavy & sys.modules.keys()))
 """
 

@@ -1,27 +1,26 @@
-"""Builds an int8 ONNX graph from a BERT, XLM-R or MPNet checkpoint, with no need for torch.
+"""Converts a BERT, XLM-R or MPNet checkpoint to an int8 graph, with no need for torch.
 
-The graph takes one unpadded text, so it has no attention mask. Run as a program, with the checkpoint's
-folder, the file to write and the views to give.
+The graph takes one unpadded text, so it has no attention mask. It gives each token's vector after the last
+layer, and the text's mean after each layer of the later half. Run as a program, with the checkpoint's folder
+and the folder to write.
 """
 
 import json
-import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401  # It lets numpy read a checkpoint in bfloat16.
 import numpy as np
-import onnx
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from agent_reach.selection.embedders.tokenising import MAX_TOKENS, TOKENS
-from agent_reach.selection.embedders.word_table import WORDS
+from agent_reach.selection.arrays import Array
+from agent_reach.selection.embedders.built import PLACES
+from agent_reach.selection.embedders.graph import ANY, Graph
+from agent_reach.selection.embedders.litert import Runner
+from agent_reach.selection.embedders.runners import GRAPH, PACKED
+from agent_reach.selection.embedders.tokenising import MAX_TOKENS
+from agent_reach.selection.embedders.word_table import WORDS, row_type
 
-_FUSED = "com.microsoft"
-_WEIGHTS = "weights.bin"
 _ROWS_AT_ONCE = 16_384
 _BERT_NAMES = {
     "bert.": "",
@@ -36,39 +35,37 @@ _BERT_NAMES = {
 """What older checkpoints and MPNet call the same weights."""
 
 
-def build(checkpoint: Path, target: Path, *, views: Sequence[str]) -> None:
-    """Write the model in the folder `checkpoint` to `target`, and its weights and word table beside it."""
+def convert(checkpoint: Path, folder: Path) -> None:
     config = json.loads((checkpoint / "config.json").read_text(encoding="utf-8"))
-    graph = _Graph(checkpoint / "model.safetensors", epsilon=config["layer_norm_eps"])
-    depth = config["num_hidden_layers"]
-    family = config["model_type"]
-    layers = [graph.embeddings(target.with_name(WORDS), vocabulary=config["vocab_size"], family=family)]
-    bias = graph.distance_bias() if family == "mpnet" else ""
-    for layer in range(depth):
-        name = f"encoder.layer.{layer}"
-        layers.append(graph.layer(layers[-1], name, heads=config["num_attention_heads"], bias=bias))
-    outputs = [graph.output(layers, view) for view in views]
-    if "topic" in views:
-        outputs.append(graph.output(layers, TOKENS))
-    inputs = [
-        helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"]),
-        helper.make_tensor_value_info(WORDS, TensorProto.INT8, [1, "tokens", config["hidden_size"]]),
-    ]
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "encoder", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
-        ir_version=9,
-    )
-    # From a file of their own, weights are loaded without a second copy.
-    onnx.save(model, target, save_as_external_data=True, location=_WEIGHTS)
-    # onnx makes that file private, and another account may be the one that serves.
-    shutil.copymode(target, target.with_name(_WEIGHTS))
+    weights = _Weights(checkpoint / "model.safetensors")
+    family, width, heads = config["model_type"], config["hidden_size"], config["num_attention_heads"]
+    _write_words(weights, folder / WORDS, vocabulary=config["vocab_size"], width=width)
+    by_place = [_places(weights, family), *([_distance_bias(weights)] if family == "mpnet" else [])]
+    np.savez(folder / PLACES, *by_place)
+
+    graph = Graph()
+    encoder = _Encoder(graph, weights, heads=heads, epsilon=config["layer_norm_eps"])
+    hidden = encoder.normalised(graph.input([ANY, width]), "embeddings.LayerNorm")
+    bias = graph.input([heads, ANY, ANY]) if family == "mpnet" else None
+    layers = []
+    for layer in range(config["num_hidden_layers"]):
+        layers.append(hidden := encoder.layer(hidden, f"encoder.layer.{layer}", bias))
+    means = [encoder.mean(each, axis=0) for each in layers[len(layers) // 2 :]]
+    graph.write(folder / GRAPH, [hidden, graph.apply("CONCATENATION", *means, shape=[len(means), width])])
+    # Packing holds the interpreter's lock for a tenth of a second, so it is done here and not at each start.
+    Runner(str(folder / GRAPH), str(folder / PACKED))
 
 
-def _quantised(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Each row as int8, and its scale."""
-    scales = np.maximum(np.abs(weights).max(axis=1), 1e-8) / 127
-    return np.rint(weights / scales[:, None]).astype(np.int8), scales.astype(np.float32)
+class _Weights:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        with safe_open(file, "np") as opened:
+            self._names = {_bert_name(name): name for name in list(opened.keys())}
+
+    def read(self, name: str, rows: slice = slice(None)) -> Array:
+        # Opened anew each time, or the whole checkpoint would end up resident.
+        with safe_open(self._file, "np") as opened:
+            return np.array(opened.get_slice(self._names[name])[rows], dtype=np.float32)
 
 
 def _bert_name(name: str) -> str:
@@ -77,115 +74,104 @@ def _bert_name(name: str) -> str:
     return name
 
 
-class _Graph:
-    def __init__(self, weights: Path, *, epsilon: float) -> None:
+def _quantised(weights: Array) -> tuple[Array, Array]:
+    """Each row as int8, and its scale."""
+    scales = np.maximum(np.abs(weights).max(axis=1), 1e-8) / 127
+    return np.rint(weights / scales[:, None]).astype(np.int8), scales.astype(np.float32)
+
+
+def _write_words(weights: _Weights, table: Path, *, vocabulary: int, width: int) -> None:
+    with table.open("wb") as file:
+        for at in range(0, vocabulary, _ROWS_AT_ONCE):
+            block = slice(at, min(at + _ROWS_AT_ONCE, vocabulary))
+            rows = _quantised(weights.read("embeddings.word_embeddings.weight", block))
+            file.write(np.rec.fromarrays(rows, row_type(width)).tobytes())
+
+
+def _places(weights: _Weights, family: str) -> Array:
+    """What is added to a word's vector at each place in a text."""
+    places = weights.read("embeddings.position_embeddings.weight")
+    if family != "bert":
+        # The others count from after their padding token.
+        places = places[2:]
+    if family != "mpnet":
+        places += weights.read("embeddings.token_type_embeddings.weight")[0]
+    return places[:MAX_TOKENS]
+
+
+def _distance_bias(weights: _Weights) -> Array:
+    """MPNet's bias on attention: in each direction, a weight for distances 0 to 7, then for 8 ranges."""
+    places = np.arange(MAX_TOKENS)
+    ahead = places - places[:, None]
+    distance = np.abs(ahead)
+    ranges = np.minimum(8 + (2 * np.log2(np.maximum(distance, 8) / 8)).astype(int), 15)
+    buckets = 16 * (ahead > 0) + np.where(distance < 8, distance, ranges)
+    bias = weights.read("encoder.relative_attention_bias.weight")[buckets]
+    return np.ascontiguousarray(bias.transpose(2, 0, 1))
+
+
+class _Encoder:
+    def __init__(self, graph: Graph, weights: _Weights, *, heads: int, epsilon: float) -> None:
+        self._graph = graph
         self._weights = weights
-        with safe_open(weights, "np") as file:
-            self._names = {_bert_name(name): name for name in list(file.keys())}
-        self._epsilon = epsilon
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self._heads = heads
+        self._epsilon = np.array([epsilon], dtype=np.float32)
 
-    def embeddings(self, table: Path, *, vocabulary: int, family: str) -> str:
-        scales = np.empty((vocabulary, 1), dtype=np.float32)
-        with table.open("wb") as file:
-            for at in range(0, vocabulary, _ROWS_AT_ONCE):
-                block = slice(at, min(at + _ROWS_AT_ONCE, vocabulary))
-                rows, scales[block, 0] = _quantised(self._read("embeddings.word_embeddings.weight", block))
-                file.write(rows.tobytes())
-        words = self._node("Cast", WORDS, to=TensorProto.FLOAT)
-        words = self._node("Mul", words, self._node("Gather", scales, "input_ids"))
-        places = self._read("embeddings.position_embeddings.weight")
-        if family != "bert":
-            # The others count from after their padding token.
-            places = places[2:]
-        if family != "mpnet":
-            places += self._read("embeddings.token_type_embeddings.weight")[0]
-        length = self._node("Shape", "input_ids", start=1)
-        places_used = self._node("Slice", places[None, :MAX_TOKENS], np.array([0]), length, np.array([1]))
-        return self._normalised(words, places_used, "embeddings.LayerNorm")
+    def layer(self, hidden: int, name: str, bias: int | None) -> int:
+        apply = self._graph.apply
+        attended = self._dense(self._attended(hidden, name, bias), f"{name}.attention.output.dense")
+        hidden = self.normalised(apply("ADD", attended, hidden), f"{name}.attention.output.LayerNorm")
+        wide = apply("GELU", self._dense(hidden, f"{name}.intermediate.dense"))
+        narrow = self._dense(wide, f"{name}.output.dense")
+        return self.normalised(apply("ADD", narrow, hidden), f"{name}.output.LayerNorm")
 
-    def distance_bias(self) -> str:
-        """MPNet's bias on attention: in each direction, a weight for distances 0 to 7, then for 8 ranges."""
-        places = np.arange(MAX_TOKENS)
-        ahead = places - places[:, None]
-        distance = np.abs(ahead)
-        ranges = np.minimum(8 + (2 * np.log2(np.maximum(distance, 8) / 8)).astype(int), 15)
-        buckets = 16 * (ahead > 0) + np.where(distance < 8, distance, ranges)
-        bias = self._read("encoder.relative_attention_bias.weight")[buckets].transpose(2, 0, 1)[None]
-        length = self._node("Shape", "input_ids", start=1)
-        ends = self._node("Concat", length, length, axis=0)
-        return self._node("Slice", bias, np.array([0, 0]), ends, np.array([2, 3]))
+    def normalised(self, value: int, name: str) -> int:
+        apply = self._graph.apply
+        centred = apply("SUB", value, self.mean(value, axis=1))
+        variance = self.mean(apply("SQUARE", centred), axis=1)
+        value = apply("MUL", centred, apply("RSQRT", apply("ADD", variance, self._epsilon)))
+        value = apply("MUL", value, self._weights.read(f"{name}.weight"))
+        return apply("ADD", value, self._weights.read(f"{name}.bias"))
 
-    def layer(self, hidden: str, name: str, *, heads: int, bias: str) -> str:
-        projections = (self._dense(hidden, f"{name}.attention.self.{p}") for p in ("query", "key", "value"))
-        attended = self._node(
-            "MultiHeadAttention", *projections, "", "", bias, domain=_FUSED, num_heads=heads
-        )
-        attended = self._dense(attended, f"{name}.attention.output.dense")
-        hidden = self._normalised(attended, hidden, f"{name}.attention.output.LayerNorm")
-        wide = self._dense_by_token(hidden, self._node("Abs", hidden), f"{name}.intermediate.dense")
-        # Further down, the results are subnormal numbers, which are slow to work with.
-        wide = self._node("Gelu", self._node("Clip", wide, np.array(-6, dtype=np.float32)), domain=_FUSED)
-        narrow = self._dense_by_token(wide, wide, f"{name}.output.dense")
-        return self._normalised(narrow, hidden, f"{name}.output.LayerNorm")
+    def mean(self, value: int, *, axis: int) -> int:
+        shape = [1 if each == axis else size for each, size in enumerate(self._graph.shape(value))]
+        return self._graph.apply("MEAN", value, np.array([axis], np.int32), shape=shape, keepDims=True)
 
-    def output(self, layers: list[str], name: str) -> onnx.ValueInfoProto:
-        """Rows of vectors. A view is the sum of its rows' directions."""
-        if name == TOKENS:
-            rows = self._node("Squeeze", layers[-1], np.array([0]))
-        elif name == "first":
-            rows = self._node("Gather", layers[-1], np.array(0), axis=1)
-        else:
-            pooled = {"topic": layers[-1:], "wording": layers[len(layers) // 2 + 1 :]}[name]
-            rows = self._node("ReduceMean", self._node("Concat", *pooled, axis=0), axes=[1], keepdims=0)
-        self.nodes.append(helper.make_node("Identity", [rows], [name]))
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [f"{name}_rows", "width"])
+    def _attended(self, hidden: int, name: str, bias: int | None) -> int:
+        apply = self._graph.apply
+        width = self._graph.shape(hidden)[1]
+        size = width // self._heads
 
-    def _dense(self, value: str, name: str) -> str:
-        weights, scales = _quantised(self._read(f"{name}.weight"))
-        bias = self._read(f"{name}.bias")
-        return self._node("DynamicQuantizeMatMul", value, weights.T, scales, "", bias, domain=_FUSED)
+        def by_head(projection: str, times: float = 1) -> int:
+            projected = self._dense(hidden, f"{name}.attention.self.{projection}", times)
+            return self._swapped(self._reshaped(projected, [ANY, self._heads, size]))
 
-    def _dense_by_token(self, value: str, sizes: str, name: str) -> str:
-        """Each token is scaled by the largest of its `sizes` before it is rounded.
+        queries, keys, values = by_head("query", size**-0.5), by_head("key"), by_head("value")
+        scores = apply("BATCH_MATMUL", queries, keys, shape=[self._heads, ANY, ANY], adjY=True)
+        shares = apply("SOFTMAX", scores if bias is None else apply("ADD", scores, bias), beta=1)
+        attended = apply("BATCH_MATMUL", shares, values, shape=self._graph.shape(values))
+        return self._reshaped(self._swapped(attended), [ANY, width])
+
+    def _dense(self, value: int, name: str, times: float = 1) -> int:
+        """The runtime rounds each token to a scale of its own.
 
         A few tokens have values a hundred times the others'. One scale for all left MPNet's vectors at a
         cosine of 0.90 to the true ones.
         """
-        weights, scales = _quantised(self._read(f"{name}.weight"))
-        largest = self._node("Max", self._node("ReduceMax", sizes, axes=[2]), np.ones(1, dtype=np.float32))
-        scaled = self._node("Mul", value, self._node("Reciprocal", largest))
-        product = self._node("DynamicQuantizeMatMul", scaled, weights.T, scales, domain=_FUSED)
-        return self._node("Add", self._node("Mul", product, largest), self._read(f"{name}.bias"))
+        weights, bias = (times * self._weights.read(f"{name}.{part}") for part in ("weight", "bias"))
+        rounded = self._graph.weights(*_quantised(weights))
+        return self._graph.apply(
+            "FULLY_CONNECTED", value, rounded, bias, shape=[ANY, len(bias)], asymmetricQuantizeInputs=True
+        )
 
-    def _normalised(self, value: str, skipped: str, name: str) -> str:
-        gain, bias = self._read(f"{name}.weight"), self._read(f"{name}.bias")
-        summed = self._node("Add", value, skipped)
-        return self._node("LayerNormalization", summed, gain, bias, epsilon=self._epsilon)
+    def _reshaped(self, value: int, shape: list[int]) -> int:
+        return self._graph.apply("RESHAPE", value, np.array(shape, np.int32), shape=shape)
 
-    def _node(
-        self,
-        operator: str,
-        *inputs: str | NDArray[np.generic],
-        domain: str = "",
-        **attributes: float | list[int],
-    ) -> str:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        output = f"value{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], None, None, domain, None, **attributes))
-        return output
-
-    def _constant(self, array: NDArray[np.generic]) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(array, name))
-        return name
-
-    def _read(self, name: str, rows: slice = slice(None)) -> NDArray[np.float32]:
-        # Opened anew each time, or the whole checkpoint would end up resident.
-        with safe_open(self._weights, "np") as file:
-            return np.array(file.get_slice(self._names[name])[rows], dtype=np.float32)
+    def _swapped(self, value: int) -> int:
+        first, second, third = self._graph.shape(value)
+        order = np.array([1, 0, 2], np.int32)
+        return self._graph.apply("TRANSPOSE", value, order, shape=[second, first, third])
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]), Path(sys.argv[2]), views=sys.argv[3:])
+    convert(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock
+from numpy._core._multiarray_umath import __cpu_features__
 
 from agent_reach.config.embedder import EmbedderConfig
 from agent_reach.model.errors import ReachError
@@ -43,7 +44,7 @@ SEARCH = Checkpoint(
 )
 """It was trained to put a whole text's meaning in its first token."""
 
-_GRAPH_VERSION = 7
+_GRAPH_VERSION = 8
 """Raise it when `bert.py` would build another graph."""
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 
@@ -51,6 +52,15 @@ _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 @cache
 def built(model: Checkpoint, cache_folder: Path) -> LocalEmbedder:
     """One of the default models, downloaded and converted if need be. A process loads each once."""
+    # Each runtime takes 20 MB, so only the one in use is imported.
+    from agent_reach.selection.embedders.built import BuiltEmbedder
+
+    # LiteRT always loads its plug-in for GPUs, which would kill the process.
+    if __cpu_features__["SSE2"] and not __cpu_features__["AVX"]:
+        raise ReachError(
+            "The default embedding models need a processor with AVX. In a virtual machine, set the CPU type "
+            "to the host's or to x86-64-v3. Or set `embedder` to a model with an ONNX file, or to `lexical`."
+        )
     key = f"{model.name.rpartition('/')[2]}-{model.revision[:8]}-{_GRAPH_VERSION}"
     folder = cache_folder / "models" / key
     if not folder.exists():
@@ -64,11 +74,13 @@ def built(model: Checkpoint, cache_folder: Path) -> LocalEmbedder:
                 f"The embedding models cannot be kept in {cache_folder} ({error.strerror}). "
                 "Set REACH_CACHE_DIR or `embedder.cache` to a folder that can be written."
             ) from error
-    return LocalEmbedder(folder / "model.onnx", folder / model.tokenizer, key=key)
+    return BuiltEmbedder(folder, folder / model.tokenizer, key=key, views=model.views)
 
 
 def published(config: EmbedderConfig, name: str, folder: Path) -> LocalEmbedder:
     """A model's own ONNX file, from `folder` if that exists and else from the hub."""
+    from agent_reach.selection.embedders.published import PublishedEmbedder
+
     choices = (config.file,) if config.file else _USUAL_FILES
     if folder.is_dir():
         model = next((folder / file for file in choices if (folder / file).is_file()), None)
@@ -82,7 +94,7 @@ def published(config: EmbedderConfig, name: str, folder: Path) -> LocalEmbedder:
         tokenizer = _download(name, config.revision, [_TOKENIZER])
     stat = model.stat()
     key = digest([str(model), stat.st_size, stat.st_mtime_ns, config.pooling])
-    return LocalEmbedder(model, tokenizer, key=key, pooling=config.pooling)
+    return PublishedEmbedder(model, tokenizer, key=key, pooling=config.pooling)
 
 
 def _build(model: Checkpoint, folder: Path) -> None:
@@ -94,14 +106,13 @@ def _build(model: Checkpoint, folder: Path) -> None:
     draft.mkdir()
     shutil.copyfile(checkpoint / model.tokenizer, draft / model.tokenizer)
     # Converting takes several times the memory that running does, and a process would keep it.
-    command = [sys.executable, "-m", f"{__package__}.bert", str(checkpoint), str(draft / "model.onnx")]
-    command += model.views
+    command = [sys.executable, "-m", f"{__package__}.bert", str(checkpoint), str(draft)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
         raise ReachError(
-            f"The embedding model {model.name} could not be converted ({cause}). It needs 500 MB of memory "
-            f"and 150 MB free in {folder.parent}. `embedder: lexical` needs no model."
+            f"The embedding model {model.name} could not be converted ({cause}). It needs 250 MB of memory "
+            f"and 200 MB free in {folder.parent}. `embedder: lexical` needs no model."
         )
     draft.rename(folder)
 

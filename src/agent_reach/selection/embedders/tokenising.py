@@ -7,8 +7,6 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 MAX_TOKENS = 128
-TOKENS = "tokens"
-"""The output of a graph built here that gives the topic of each token."""
 
 _LAST_TOKENS = 48
 """Of a longer text, so many come from its end: a question often follows what was pasted."""

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
 
@@ -10,7 +11,11 @@ import numpy as np
 from agent_reach.selection.arrays import Array
 
 WORDS = "words"
-"""The name of the table's file beside the graph, and of the graph's input that takes its rows."""
+"""The name of the table's file."""
+
+
+def row_type(width: int) -> np.dtype[np.void]:
+    return np.dtype([("rounded", np.int8, width), ("scale", "<f4")])
 
 
 class WordTable:
@@ -19,13 +24,15 @@ class WordTable:
     def __init__(self, folder: Path, *, width: int) -> None:
         # Open for as long as the process runs, so that the cache may be deleted under it.
         self._file = FileIO(os.open(folder / WORDS, os.O_RDONLY), closefd=False)
-        self._width = width
+        self._row = row_type(width)
         self._lock = threading.Lock()
 
-    def rows(self, ids: Array) -> Array:
-        rows = np.empty((*ids.shape, self._width), dtype=np.int8)
+    def vectors(self, ids: Sequence[int]) -> Array:
+        size, read = self._row.itemsize, []
         with self._lock:
-            for number, row in zip(ids.ravel().tolist(), rows.reshape(-1, self._width), strict=True):
-                self._file.seek(number * self._width)
-                self._file.readinto(row.data)
-        return rows
+            for number in ids:
+                self._file.seek(number * size)
+                read.append(self._file.read(size))
+        rows = np.frombuffer(b"".join(read), self._row)
+        vectors: Array = rows["rounded"] * rows["scale"][:, None]
+        return vectors
