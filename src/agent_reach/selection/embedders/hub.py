@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from agent_reach.config.embedder import EmbedderConfig
 from agent_reach.model.errors import ReachError
