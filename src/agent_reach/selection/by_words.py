@@ -63,7 +63,7 @@ class ByWords:
                 np.minimum(shared, _MOST_SHARED) / 5,
                 shared >= max(telling.sum(), 2),
                 -_unsaid([entry.key_pieces for entry in entries], index.worth, shares),
-                -2 * np.log1p(index.pulls[request.chinese][chosen]),
+                -2 * np.log1p(index.pull(chinese=request.chinese)[chosen]),
             ]
         )
         """Shortlist × `WORDS`."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +63,7 @@ class Index:
         """Of each piece: at most 1, for a word that one candidate alone has."""
         self.permitted = lru_cache(maxsize=256)(_Permitted(entries))
         self._text_weights: dict[Entry, TextWeights] = {}
+        self._pulls: dict[bool, Array] = {}
 
     def number(self, piece: str) -> int | None:
         """None unless a candidate has it. The vocabulary is shared with other revisions and tenants."""
@@ -77,18 +78,16 @@ class Index:
         worths = self.worth[numbers] * weights
         return np.concatenate([segment.words.scores(numbers, worths) for segment in self.segments])
 
-    @cached_property
-    def pulls(self) -> list[Array]:
-        """The mean `bm25` of English passers-by, and of Chinese ones."""
-        known = [
-            {
+    def pull(self, *, chinese: bool) -> Array:
+        """The mean `bm25` of passers-by who speak that language."""
+        if chinese not in self._pulls:
+            known = {
                 number: share
-                for piece, share in sorted(said.items())
+                for piece, share in sorted(_PASSING[chinese].items())
                 if (number := self.number(piece)) is not None
             }
-            for said in _PASSING
-        ]
-        return [self.bm25(np.fromiter(each, np.int32), np.fromiter(each.values(), float)) for each in known]
+            self._pulls[chinese] = self.bm25(np.fromiter(known, np.int32), np.fromiter(known.values(), float))
+        return self._pulls[chinese]
 
     def text_weights(self, entry: Entry) -> TextWeights:
         if (known := self._text_weights.get(entry)) is None:

@@ -10,7 +10,7 @@ from agent_reach.model.errors import ReachError
 from agent_reach.selection.considerate import considerately
 from agent_reach.selection.entries import Entry, make_entries
 from agent_reach.selection.index import Index
-from agent_reach.selection.profiles import Profile, profiles
+from agent_reach.selection.profiles import Profiler
 from agent_reach.selection.spaces import Space, open_spaces
 from agent_reach.selection.words import Vocabulary
 
@@ -24,6 +24,7 @@ class Indexer:
         self.spaces: tuple[Space, ...] = open_spaces(config)
         self._stopping = stopping
         self.vocabulary = Vocabulary()
+        self._profiler = Profiler()
 
     @considerately()
     def build(
@@ -35,12 +36,15 @@ class Indexer:
         by_intent: bool,
     ) -> Index:
         """Whatever an `earlier` index holds for an unchanged candidate is used again."""
-        wanted = profiles(catalogue, learned, by_intent=by_intent)
+        wanted = self._profiler.profiles(catalogue, learned, by_intent=by_intent)
         known = [{entry.profile.name: entry for entry in index.entries} for index in earlier]
         entries: dict[str, Entry] = {}
+        changed = wanted
         for each in known:
-            entries |= {p.name: each[p.name] for p in wanted if p.name in each and each[p.name].profile == p}
-        changed: list[Profile] = [profile for profile in wanted if profile.name not in entries]
+            entries |= {
+                p.name: e for p in changed if (e := each.get(p.name)) and (e.profile is p or e.profile == p)
+            }
+            changed = [profile for profile in changed if profile.name not in entries]
         for at in range(0, len(changed), _CANDIDATES_AT_ONCE):
             if self._stopping.is_set():
                 raise ReachError("The Reach was closed while it was indexing its capabilities.")

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent_reach.selection.arrays import Array, offsets
+from agent_reach.selection.arrays import Array
 
 _POSTING = np.dtype([("strength", "<f2"), ("row", "<u2"), ("piece", "<u4")])
 """Read as one little-endian integer, a posting sorts by piece. That is much faster than `argsort`."""
+_NO_PIECE = np.int32(-1)
 
 
 class Postings:
@@ -19,9 +20,10 @@ class Postings:
         postings["strength"] = np.concatenate(strengths)
         postings["row"] = np.repeat(np.arange(len(sizes)), sizes)
         postings.view("<u8").sort()
-        self.pieces, self.holders = np.unique_counts(postings["piece"].astype(np.int32))
+        in_order = postings["piece"].astype(np.int32)
+        self._starts = np.flatnonzero(np.diff(in_order, prepend=_NO_PIECE, append=_NO_PIECE)).astype(np.int32)
+        self.pieces, self.holders = in_order[self._starts[:-1]], np.diff(self._starts)
         """Each piece that it has, and how many rows hold it."""
-        self._starts = offsets(self.holders)
         self._rows, self._strengths = postings["row"].copy(), postings["strength"].copy()
         self._size = len(sizes)
 

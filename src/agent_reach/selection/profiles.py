@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.model.json import Json, JsonObject
 from agent_reach.model.route import Route
@@ -89,28 +90,41 @@ def example_text(example: str) -> str:
     return tidy(example, _MAX_TEXT_CHARS)
 
 
-def profiles(catalogue: Catalogue, learned: Mapping[str, Sequence[str]], *, by_intent: bool) -> list[Profile]:
-    """In order of name, so that ties do not depend on the order of registration."""
-    aliases: dict[str, tuple[str, ...]] = defaultdict(tuple)
-    for route in catalogue.routes.values():
-        for path in route.primary_paths:
-            aliases[path] += (spaced(route.intent), route.description, *route.aliases)
-    found = {
-        name: Profile(
-            name,
-            capability.description,
-            capability.parameters,
-            capability.examples + aliases.get(name, ()),
-            tuple(learned.get(name, ())),
-            (name,),
-            capability.access_level,
-        )
-        for name, capability in catalogue.capabilities.items()
-    }
-    if by_intent:
-        intents = {intent: _intent(route, found) for intent, route in catalogue.routes.items()}
-        found = {name: profile for name, profile in found.items() if name not in aliases} | intents
-    return [found[name] for name in sorted(found)]
+class Profiler:
+    """Keeps each capability's own profile from one revision to the next, since few of them change."""
+
+    def __init__(self) -> None:
+        self._capabilities: Mapping[str, Capability] = {}
+        self._own: dict[str, Profile] = {}
+
+    def profiles(
+        self, catalogue: Catalogue, learned: Mapping[str, Sequence[str]], *, by_intent: bool
+    ) -> list[Profile]:
+        """In order of name, so that ties do not depend on the order of registration."""
+        self._own = {
+            name: self._own[name]
+            if self._capabilities.get(name) is each
+            else Profile(
+                name, each.description, each.parameters, each.examples, (), (name,), each.access_level
+            )
+            for name, each in catalogue.capabilities.items()
+        }
+        self._capabilities = catalogue.capabilities
+        aliases: dict[str, tuple[str, ...]] = defaultdict(tuple)
+        for route in catalogue.routes.values():
+            for path in route.primary_paths:
+                aliases[path] += (spaced(route.intent), route.description, *route.aliases)
+        found = self._own | {
+            name: own._replace(
+                examples=own.examples + aliases.get(name, ()), private=(*learned.get(name, ()),)
+            )
+            for name in {*aliases, *learned}
+            if (own := self._own.get(name))
+        }
+        if by_intent:
+            intents = {intent: _intent(route, found) for intent, route in catalogue.routes.items()}
+            found = {name: profile for name, profile in found.items() if name not in aliases} | intents
+        return [found[name] for name in sorted(found)]
 
 
 def _intent(route: Route, capabilities: Mapping[str, Profile]) -> Profile:

@@ -12,6 +12,9 @@ from agent_reach.model.errors import ReachError
 from agent_reach.selection.arrays import Array
 from agent_reach.selection.considerate import threads_for_batch
 
+_TEXTS_WORTH_A_THREAD = 8
+"""One more thread takes as long to set up as a few texts take to run."""
+
 
 class LocalEmbedder(ABC):
     """Runs each text alone, so that there is no padding to pay for. Threads keep the cores busy.
@@ -22,7 +25,8 @@ class LocalEmbedder(ABC):
     key: str
 
     def embed(self, texts: Sequence[str]) -> Array:
-        with ThreadPoolExecutor(threads_for_batch(), "reach-embed") as pool:
+        threads = min(threads_for_batch(), 1 + len(texts) // _TEXTS_WORTH_A_THREAD)
+        with ThreadPoolExecutor(threads, "reach-embed") as pool:
             return np.stack(list(pool.map(lambda text: self.embed_request(text)[0], texts)))
 
     @abstractmethod
