@@ -1,11 +1,15 @@
-"""Keeps glibc's heap small. Other allocators are left as they are."""
+"""Keeps a process on glibc small. Other allocators are left as they are."""
 
+import mmap
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 _M_ARENA_MAX = -8
+_MOST_RELOCATED = 16 << 20
+"""A smaller read-only part may hold addresses that the loader wrote, which the file would not give back."""
 
 
 def share_one_heap() -> None:
@@ -18,6 +22,20 @@ def return_free_pages() -> None:
     """On its own, glibc gives back only the heap's end."""
     if glibc := _glibc():
         glibc.malloc_trim(0)
+
+
+def return_constants_of(library: str) -> None:
+    """Of a compiled library whose tables were read once. A page that is needed again comes from its file."""
+    if sys.platform == "linux" and (glibc := _glibc()):
+        from ctypes import c_size_t
+
+        import psutil
+
+        with suppress(psutil.Error, OSError):
+            for each in psutil.Process().memory_maps(grouped=False):
+                if each.path == library and each.perms == "r--p" and each.size > _MOST_RELOCATED:
+                    start = int(each.addr.partition("-")[0], 16)
+                    glibc.madvise(c_size_t(start), c_size_t(each.size), mmap.MADV_DONTNEED)
 
 
 @cache

@@ -24,3 +24,14 @@ def test_half_a_surrogate_pair_is_counted():
 
 def test_a_long_text_is_counted_whole():
     assert count_tokens(" parcel" * 300_000) == pytest.approx(300_000, rel=0.001)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there are pages given back.")
+def test_the_counter_does_not_keep_the_data_that_its_tables_were_built_from():
+    script = (
+        "import psutil\n"
+        "from agent_reach.selection.tokens import count_tokens\n"
+        "assert count_tokens('where is my parcel') == 4\n"
+        "print(*(each.rss >> 20 for each in psutil.Process().memory_maps() if 'bpe_openai' in each.path))"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", script])) < 10
