@@ -14,32 +14,33 @@ _MOST_RELOCATED = 16 << 20
 
 def share_one_heap() -> None:
     """Or each thread keeps one as large as its largest job. They take turns at the interpreter anyway."""
-    if "MALLOC_ARENA_MAX" not in os.environ and (glibc := _glibc()):
-        glibc.mallopt(_M_ARENA_MAX, 1)
+    if "MALLOC_ARENA_MAX" not in os.environ and (library := glibc()):
+        library.mallopt(_M_ARENA_MAX, 1)
 
 
 def return_free_pages() -> None:
     """On its own, glibc gives back only the heap's end."""
-    if glibc := _glibc():
-        glibc.malloc_trim(0)
+    if library := glibc():
+        library.malloc_trim(0)
 
 
-def return_constants_of(library: str) -> None:
+def return_constants_of(file: str) -> None:
     """Of a compiled library whose tables were read once. A page that is needed again comes from its file."""
-    if sys.platform == "linux" and (glibc := _glibc()):
+    if sys.platform == "linux" and (library := glibc()):
         from ctypes import c_size_t
 
         import psutil
 
         with suppress(psutil.Error, OSError):
             for each in psutil.Process().memory_maps(grouped=False):
-                if each.path == library and each.perms == "r--p" and each.size > _MOST_RELOCATED:
+                if each.path == file and each.perms == "r--p" and each.size > _MOST_RELOCATED:
                     start = int(each.addr.partition("-")[0], 16)
-                    glibc.madvise(c_size_t(start), c_size_t(each.size), mmap.MADV_DONTNEED)
+                    library.madvise(c_size_t(start), c_size_t(each.size), mmap.MADV_DONTNEED)
 
 
 @cache
-def _glibc() -> Any:
+def glibc() -> Any:
+    """None where the C library is another."""
     if sys.platform != "linux":
         return None
     from ctypes import CDLL

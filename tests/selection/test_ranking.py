@@ -310,3 +310,11 @@ def test_the_host_programs_switch_interval_is_put_back():
             pass
         assert sys.getswitchinterval() < usual
     assert sys.getswitchinterval() == usual
+
+
+async def test_a_run_of_candidates_with_no_word_among_them_is_ranked(selector):
+    # The second name begins a new segment of the index, which leaves the first alone in its own.
+    ranking = await rank(
+        selector, catalogue_of({"_": ".", "track2060": "Track a parcel."}), "track my parcel"
+    )
+    assert [match.name for match in ranking.matches] == ["track2060", "_"]

@@ -1,5 +1,6 @@
 """The default models' runtime, on the smallest of them."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -30,15 +31,29 @@ with SyncReach() as reach:
     assert reach.session(user="u1", allow=["*"]).select("where is my parcel").names == ["track"]
 print(*sorted({"ml_dtypes", "onnxruntime"} & sys.modules.keys()))
 """
-ANOTHER_SPEAKS = """
-import os
+FORKED = """
+import os, sys
+from pathlib import Path
+import numpy as np
+from agent_reach.selection.embedders.word_table import WordTable
+
+table = WordTable(Path(sys.argv[1]), width=384)
+right = [table.vectors(range(start, start + 50)) for start in (0, 5000)]
+child = os.fork()
+start = 5000 * bool(child)
+same = all(np.array_equal(table.vectors(range(start, start + 50)), right[bool(child)]) for _ in range(2000))
+sys.exit(not same or bool(child and os.wait()[1]))
+"""
+C_SPEAKS = """
+import ctypes, os
 from agent_reach.selection.embedders import litert
 
-with litert._without_greeting():
-    os.write(2, b"meanwhile\\n" + litert._GREETING)
-os.write(2, b"afterwards\\n")
+with litert._quietly():
+    os.write(2, b"meanwhile\\n")
+    ctypes.CDLL(None).perror(b"greeting")
+ctypes.CDLL(None).perror(b"afterwards")
 """
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere each runner has its own weights.")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's files in memory, or glibc.")
 
 
 @pytest.fixture
@@ -72,6 +87,10 @@ def maps_of_weights():
     """The inode of each."""
     lines = Path("/proc/self/maps").read_text().splitlines()
     return [line.split()[4] for line in lines if "reach-weights" in line]
+
+
+def copies_of_weights():
+    return sum("reach-weights" in os.path.realpath(each) for each in Path("/proc/self/fd").glob("*"))
 
 
 def test_threads_run_at_once_and_get_what_each_would_alone(folder):
@@ -110,10 +129,12 @@ def test_packed_weights_that_do_not_fit_are_packed_again_and_the_file_is_left_al
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"not a model", lambda data: data[: len(data) // 2]])
-def test_a_damaged_graph_names_its_folder(folder, damage):
+def test_a_damaged_graph_names_its_folder_and_leaves_no_weights_in_memory(folder, damage):
+    copies = copies_of_weights()
     (folder / GRAPH).write_bytes(damage((folder / GRAPH).read_bytes()))
     with pytest.raises(ReachError, match=f"(?s){folder}.*delete that folder"):
         load(folder)
+    assert copies_of_weights() == copies
 
 
 def test_a_processor_without_avx_is_refused_before_any_download(tmp_path):
@@ -122,6 +143,7 @@ def test_a_processor_without_avx_is_refused_before_any_download(tmp_path):
     assert not [*tmp_path.iterdir()]
 
 
+@on_linux
 def test_a_first_selection_prints_nothing_and_imports_nothing_slow_that_it_does_not_use(tmp_path):
     need_model()
     done = subprocess.run(
@@ -130,6 +152,24 @@ def test_a_first_selection_prints_nothing_and_imports_nothing_slow_that_it_does_
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, "", "")
 
 
-def test_what_others_write_to_stderr_while_the_runtime_starts_is_kept():
-    done = subprocess.run([sys.executable, "-c", ANOTHER_SPEAKS], capture_output=True, text=True)
-    assert done.stderr.split() == ["meanwhile", "afterwards"]
+@on_linux
+def test_only_what_c_prints_while_a_runner_loads_is_hidden():
+    done = subprocess.run([sys.executable, "-c", C_SPEAKS], capture_output=True, text=True)
+    assert [line.partition(":")[0] for line in done.stderr.splitlines()] == ["meanwhile", "afterwards"]
+
+
+@on_linux
+def test_a_forked_process_and_its_parent_each_read_their_own_words(folder):
+    assert subprocess.run([sys.executable, "-c", FORKED, folder]).returncode == 0
+
+
+def test_with_no_files_in_memory_and_the_cache_deleted_threads_take_turns(folder):
+    with patch("os.memfd_create", side_effect=OSError, create=True):
+        embedder = load(folder)
+    before = one_by_one(embedder)
+    assert np.array_equal(all_at_once(embedder), before)
+    embedder.embed(TEXTS)
+    (folder / GRAPH).unlink()
+    with ThreadPoolExecutor(len(TEXTS)) as pool:
+        after = [views for views, _ in pool.map(embedder.embed_request, TEXTS * 5)]
+    assert np.array_equal(after, np.concatenate([before] * 5))

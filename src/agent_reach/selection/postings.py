@@ -8,7 +8,8 @@ from agent_reach.selection.arrays import Array
 
 _POSTING = np.dtype([("strength", "<f2"), ("row", "<u2"), ("piece", "<u4")])
 """Read as one little-endian integer, a posting sorts by piece. That is much faster than `argsort`."""
-_NO_PIECE = np.int32(-1)
+_BEFORE, _AFTER = np.int32(-1), np.int32(-2)
+"""Unlike any piece and each other, so that the last run has an end even if there is none before it."""
 
 
 class Postings:
@@ -21,7 +22,7 @@ class Postings:
         postings["row"] = np.repeat(np.arange(len(sizes)), sizes)
         postings.view("<u8").sort()
         in_order = postings["piece"].astype(np.int32)
-        self._starts = np.flatnonzero(np.diff(in_order, prepend=_NO_PIECE, append=_NO_PIECE)).astype(np.int32)
+        self._starts = np.flatnonzero(np.diff(in_order, prepend=_BEFORE, append=_AFTER)).astype(np.int32)
         self.pieces, self.holders = in_order[self._starts[:-1]], np.diff(self._starts)
         """Each piece that it has, and how many rows hold it."""
         self._rows, self._strengths = postings["row"].copy(), postings["strength"].copy()

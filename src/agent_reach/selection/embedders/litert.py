@@ -1,12 +1,10 @@
 """One loaded LiteRT graph, for one thread at a time."""
 
-import os
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ctypes import CFUNCTYPE, c_char_p, c_void_p
 from functools import cache
-from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -16,12 +14,10 @@ from ai_edge_litert import _pywrap_litert_tensor_buffer_wrapper as buffers
 from ai_edge_litert.environment import Environment, LogSeverity
 from ai_edge_litert.hardware_accelerator import HardwareAccelerator
 
+from agent_reach.heap import glibc
 from agent_reach.selection.arrays import Array
 
-_GREETING = b"INFO: Created TensorFlow Lite XNNPACK delegate for CPU.\n"
-_STDERR = 2
-_first = threading.Lock()
-"""Taken by the process's first runner, and never released."""
+_swapping = threading.Lock()
 
 
 class Runner:
@@ -30,7 +26,7 @@ class Runner:
 
         LiteRT writes it anew unless its fingerprint fits the processor.
         """
-        with _without_greeting():
+        with _quietly():
             self._model = models.CreateCompiledModelFromFile(
                 _environment().capsule,
                 graph,
@@ -59,16 +55,23 @@ def _environment() -> Environment:
 
 
 @contextmanager
-def _without_greeting() -> Iterator[None]:
-    """A process's first runner prints a line that no setting silences. Anything else is passed on."""
-    if sys.__stderr__ is None or not _first.acquire(blocking=False):
+def _quietly() -> Iterator[None]:
+    """LiteRT greets on C's `stderr`, and no setting stops it. Python and child processes do not use that."""
+    if (library := glibc()) is None:
         yield
         return
-    with TemporaryFile() as caught, os.fdopen(os.dup(_STDERR), "wb") as stderr:
-        os.dup2(caught.fileno(), _STDERR)
+    with _swapping:
+        stream = c_void_p.in_dll(library, "stderr")
+        usual = stream.value
+        stream.value = _nowhere() or usual
         try:
             yield
         finally:
-            os.dup2(stderr.fileno(), _STDERR)
-            caught.seek(0)
-            stderr.write(caught.read().replace(_GREETING, b""))
+            stream.value = usual
+
+
+@cache
+def _nowhere() -> int | None:
+    """Never closed, since another thread may still be writing to it."""
+    stream: int | None = CFUNCTYPE(c_void_p, c_char_p, c_char_p)(("fopen", glibc()))(b"/dev/null", b"we")
+    return stream
