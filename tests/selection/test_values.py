@@ -3,7 +3,7 @@ import pytest
 from agent_reach.model.capability import Capability
 from agent_reach.model.catalogue import Catalogue
 from agent_reach.selection.values import fitness, says, takes, without_long_values
-from tests.support.ranking import THRESHOLD, best, catalogue_of
+from tests.support.ranking import THRESHOLD, best, catalogue_of, rank
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,22 @@ def test_a_value_that_is_left_out_does_not_count_against_a_tool():
     needy = {"properties": {"count": {"type": "integer"}, "day": {"format": "date"}}, "required": ["count"]}
     said = says("where is my parcel")
     assert fitness(said, takes(needy)) == fitness(said, takes({}))
+
+
+@pytest.mark.parametrize(
+    ("utterance", "order"), [("sales report", "k1 k2 k4 k3"), ("sales report, 20", "k1 k2 k3 k4")]
+)
+async def test_from_the_third_place_a_tool_falls_back_for_a_number_that_is_not_given(
+    lexical, utterance, order
+):
+    counted = {"properties": {"count": {"type": "integer"}}}
+    tools = {
+        name: Capability(name=name, description="Sales report.", parameters=counted | {"required": required})
+        for name, required in (("k1", ["count"]), ("k2", ["count"]), ("k3", ["count"]), ("k4", []))
+    }
+    matches = (await rank(lexical, Catalogue(tools), utterance)).matches
+    assert " ".join(match.name for match in matches) == order
+    assert [match.probability for match in matches] == pytest.approx([matches[0].probability] * 4)
 
 
 @pytest.mark.parametrize(

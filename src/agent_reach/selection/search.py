@@ -41,7 +41,7 @@ def rank(index: Index, utterance: str, among: frozenset[str], *, limit: int, exp
             float(scores[place]),
             reasons(evidence, place) if explain else (),
         )
-        for place in by_need(scores, needs)[:limit]
+        for place in by_need(evidence, scores, needs)[:limit]
     ]
     lowest = float(scores.min())
     matches += [

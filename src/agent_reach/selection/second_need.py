@@ -10,6 +10,7 @@ import numpy as np
 
 from agent_reach.selection.arrays import TINY, Array, largest, softmax
 from agent_reach.selection.evidence import Evidence
+from agent_reach.selection.values import lacking
 
 _KEPT = 2
 """The best match and its nearest rival, which routing asks about, keep their places."""
@@ -55,7 +56,11 @@ def second(evidence: Evidence, scores: Array) -> Second:
     return Second(shares, np.arange(len(scores)) != scores.argmax(), np.array(which), np.array(whether))
 
 
-def by_need(scores: Array, needs: Array) -> list[int]:
-    """The shortlist's places, in the order to offer them."""
+def by_need(evidence: Evidence, scores: Array, needs: Array) -> list[int]:
+    """The shortlist's places, in the order to offer them.
+
+    Of the also-rans, one that could be called with the request's numbers is likelier than its look-alikes.
+    """
+    needs = needs / np.exp([lacking(evidence.request.says, entry.takes) for entry in evidence.entries])
     kept, others = np.split(largest(scores, len(scores)), [_KEPT])
     return [*kept.tolist(), *others[largest(needs[others], len(others))].tolist()]

@@ -1,13 +1,13 @@
 """Whether the values in a request are of the kinds that a candidate's parameters take.
 
-A value that the request leaves out never counts against a candidate: it can be asked for.
+A value that the request leaves out never lowers a candidate's score: it can be asked for.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agent_reach.model.json import Json, JsonObject
+from agent_reach.model.json import Json, JsonObject, object_in
 from agent_reach.selection.words import spaced, words
 
 VALUES = ("takes_numbers", "takes_date", "takes_id", "takes_choice", "takes_others")
@@ -73,6 +73,7 @@ class Takes:
     choices: tuple[str, ...]
     others: frozenset[int]
     """Places in `_OTHER_KINDS`."""
+    required_numbers: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +96,7 @@ def takes(parameters: JsonObject) -> Takes:
     listed = ", ".join(names)
     others = frozenset(place for place, (_, name) in enumerate(_OTHER_KINDS) if name.search(listed))
     identified = any(map(_IDENTIFYING.search, names))
-    return Takes(numbers, dated, identified, tuple(choices - {"  "}), others)
+    return Takes(numbers, dated, identified, tuple(choices - {"  "}), others, _required_numbers(parameters))
 
 
 def says(request: str) -> Says:
@@ -118,6 +119,20 @@ def fitness(said: Says, taken: Takes) -> tuple[float, ...]:
         float(said.id and taken.id),
         float(any(choice in said.text for choice in taken.choices)),
         len(said.others & taken.others) / 2,
+    )
+
+
+def lacking(said: Says, taken: Takes) -> int:
+    """How many of the numbers that it requires the request does not give, up to two."""
+    return min(max(taken.required_numbers - said.numbers, 0), 2)
+
+
+def _required_numbers(parameters: JsonObject) -> int:
+    properties, required = object_in(parameters.get("properties")), parameters.get("required")
+    return sum(
+        object_in(field).get("type") in ("integer", "number")
+        for name, field in properties.items()
+        if isinstance(required, list) and name in required
     )
 
 
