@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -17,10 +18,16 @@ from agent_reach.stores.tables.traces import traces
 _COLUMNS = Trace.__slots__
 _NAMES = ", ".join(f'"{name}"' for name in _COLUMNS)
 # Plain SQL, because SQLAlchemy's work on each row would cost more than the rest of a call.
-_INSERT = f"INSERT INTO {traces.name} ({_NAMES}) {{}} ON CONFLICT DO NOTHING"
-_INSERT_EACH = _INSERT.format(f"VALUES ({', '.join('?' * len(_COLUMNS))})")
-_INSERT_ALL = _INSERT.format(f"SELECT {_NAMES} FROM json_populate_recordset(NULL::{traces.name}, %s)")
+_INTO = f"INTO {traces.name} ({_NAMES}) {{}} ON CONFLICT DO NOTHING"
+_INSERT_ALL = "INSERT " + _INTO.format(
+    f"SELECT {_NAMES} FROM json_populate_recordset(NULL::{traces.name}, %s)"
+)
 """PostgreSQL would parse a statement for each row."""
+_INSERT_SOME = "INSERT OR FAIL " + _INTO.format("VALUES {}")
+"""For SQLite. A failure undoes the whole transaction, so the statement needs no journal of its own."""
+_ROW = f"({', '.join('?' * len(_COLUMNS))})"
+_ROWS_AT_ONCE = 32
+"""With a statement for each row, SQLite's writer would trade the interpreter's lock with the loop at each."""
 _LONGEST_PART = 32_000
 _LONGEST_COLUMN = 2_000
 _MOST_BLOCKS = 32
@@ -91,7 +98,11 @@ class TraceStore:
     def _add(self, connection: Connection, lists: list[list[Trace]]) -> list[None]:
         rows = [self._row(trace) for each in lists for trace in each]
         if self.database.is_sqlite:
-            connection.exec_driver_sql(_INSERT_EACH, rows)
+            for at in range(0, len(rows), _ROWS_AT_ONCE):
+                some = rows[at : at + _ROWS_AT_ONCE]
+                connection.exec_driver_sql(
+                    _INSERT_SOME.format(", ".join([_ROW] * len(some))), (*chain(*some),)
+                )
         else:
             connection.exec_driver_sql(
                 _INSERT_ALL, (dumps([dict(zip(_COLUMNS, row, strict=True)) for row in rows]),)
