@@ -35,6 +35,5 @@ class BuiltEmbedder(LocalEmbedder):
         words = self._words.vectors(ids) + self._places[used]
         tokens, means = self._runners.run(words, *(bias[:, used, used] for bias in self._biases))
         views = {"topic": means[-1], "wording": unit(means).sum(axis=0), "first": tokens[0]}
-        return unit(
-            np.stack([views[view] for view in self._views])
-        ), tokens if "topic" in self._views else None
+        wanted = unit(np.stack([views[view] for view in self._views]))
+        return wanted, tokens if "topic" in self._views else None

@@ -52,11 +52,11 @@ _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 @cache
 def built(model: Checkpoint, cache_folder: Path) -> LocalEmbedder:
     """One of the default models, downloaded and converted if need be. A process loads each once."""
-    # Each runtime takes 20 MB, so only the one in use is imported.
+    # Only the runtime in use is imported: ONNX Runtime takes 20 MB.
     from agent_reach.selection.embedders.built import BuiltEmbedder
 
     # LiteRT always loads its plug-in for GPUs, which would kill the process.
-    if __cpu_features__["SSE2"] and not __cpu_features__["AVX"]:
+    if __cpu_features__.get("SSE2") and not __cpu_features__["AVX"]:
         raise ReachError(
             "The default embedding models need a processor with AVX. In a virtual machine, set the CPU type "
             "to the host's or to x86-64-v3. Or set `embedder` to a model with an ONNX file, or to `lexical`."
