@@ -48,20 +48,34 @@ def test_a_value_that_is_left_out_does_not_count_against_a_tool():
     assert fitness(said, takes(needy)) == fitness(said, takes({}))
 
 
-@pytest.mark.parametrize(
-    ("utterance", "order"), [("sales report", "k1 k2 k4 k3"), ("sales report, 20", "k1 k2 k3 k4")]
-)
-async def test_from_the_third_place_a_tool_falls_back_for_a_number_that_is_not_given(
-    lexical, utterance, order
-):
-    counted = {"properties": {"count": {"type": "integer"}}}
-    tools = {
-        name: Capability(name=name, description="Sales report.", parameters=counted | {"required": required})
-        for name, required in (("k1", ["count"]), ("k2", ["count"]), ("k3", ["count"]), ("k4", []))
-    }
-    matches = (await rank(lexical, Catalogue(tools), utterance)).matches
-    assert " ".join(match.name for match in matches) == order
+async def look_alikes(selector, utterance, field=(), **third):
+    """The first three require a number."""
+
+    def tool(name, required=("count",), field=(), **more):
+        schema = {"properties": {"count": {"type": "integer", **dict(field)}}, "required": [*required]}
+        return Capability(name=name, description="Sales report.", parameters=schema, **more)
+
+    tools = [tool("k1"), tool("k2"), tool("k3", field=field, **third), tool("k4", required=())]
+    return (await rank(selector, Catalogue({each.name: each for each in tools}), utterance)).matches
+
+
+async def test_from_the_third_place_a_tool_falls_back_for_a_number_that_is_not_given(lexical):
+    matches = await look_alikes(lexical, "sales report")
+    assert [match.name for match in matches] == ["k1", "k2", "k4", "k3"]
     assert [match.probability for match in matches] == pytest.approx([matches[0].probability] * 4)
+
+
+@pytest.mark.parametrize(
+    ("said", "third"),
+    [
+        *((number, {}) for number in ("20", "twelve", "Forty", "三张", "3x4")),
+        ("", {"bind": {"count": "user"}}),
+        ("", {"required_context": "count"}),
+        ("", {"field": {"default": 5}}),
+    ],
+)
+async def test_it_keeps_its_place_if_the_number_is_spelled_out_or_comes_from_elsewhere(lexical, said, third):
+    assert (await look_alikes(lexical, f"sales report {said}", **third))[2].name == "k3"
 
 
 @pytest.mark.parametrize(

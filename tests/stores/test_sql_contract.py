@@ -10,6 +10,7 @@ from sqlalchemy import func, select, text
 
 from agent_reach import Reach
 from agent_reach.model.errors import StateUnavailable
+from agent_reach.model.trace import Trace
 from agent_reach.stores.jobs import Job, JobStore
 from agent_reach.stores.retention import forget_closed
 from agent_reach.stores.tables import all_tables
@@ -236,3 +237,12 @@ async def test_retention_removes_what_is_closed_and_nothing_open(pair, clock):
     ]
     slow.release.set()
     assert (await sending).status == "success"
+
+
+async def test_a_batch_of_traces_is_stored_whole_and_once_however_long(pair):
+    reach, _ = await pair()
+    store = reach.runtime.recorder.store
+    batch = [Trace(f"t{n}", "r", "call", float(n), "t", "u", None, "s", "v") for n in range(100)]
+    await store.add(batch[:33])
+    await store.add(batch)
+    assert [trace.id for trace in await store.where(limit=200)] == [trace.id for trace in reversed(batch)]

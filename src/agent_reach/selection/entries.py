@@ -117,7 +117,7 @@ def _entry(
     name = np.intersect1d(vocabulary.add(pieces(profile.name)), card)
     key = vocabulary.add(profile.key_pieces())
     sizes = [len(numbers) for numbers in each]
-    takes, operation = values.takes(profile.parameters), profile.operation()
+    takes, operation = values.takes(profile.parameters, profile.supplied), profile.operation()
     return Entry(
         profile, texts, vectors, distinct, strengths, name, key, np.concatenate(each), sizes, takes, operation
     )

@@ -42,6 +42,8 @@ class Profile(NamedTuple):
     paths: tuple[str, ...]
     """The capabilities behind it. A caller who may use one of them may be offered it."""
     access_level: str | None = None
+    supplied: tuple[str, ...] = ()
+    """The parameters that are bound, or that the context may fill."""
 
     def texts(self) -> list[str]:
         """The card (all that the definition says), the gist (what it is for), and then each example."""
@@ -102,11 +104,7 @@ class Profiler:
     ) -> list[Profile]:
         """In order of name, so that ties do not depend on the order of registration."""
         self._own = {
-            name: self._own[name]
-            if self._capabilities.get(name) is each
-            else Profile(
-                name, each.description, each.parameters, each.examples, (), (name,), each.access_level
-            )
+            name: self._own[name] if self._capabilities.get(name) is each else _own(name, each)
             for name, each in catalogue.capabilities.items()
         }
         self._capabilities = catalogue.capabilities
@@ -127,6 +125,13 @@ class Profiler:
         return [found[name] for name in sorted(found)]
 
 
+def _own(name: str, each: Capability) -> Profile:
+    supplied = (*each.bind, *each.required_context, *each.optional_context, *each.remember)
+    return Profile(
+        name, each.description, each.parameters, each.examples, (), (name,), each.access_level, supplied
+    )
+
+
 def _intent(route: Route, capabilities: Mapping[str, Profile]) -> Profile:
     paths = [capabilities[name] for name in route.primary_paths if name in capabilities]
     descriptions = [text for text in (route.description, *(path.description for path in paths)) if text]
@@ -142,6 +147,7 @@ def _intent(route: Route, capabilities: Mapping[str, Profile]) -> Profile:
         tuple(private),
         tuple(path.name for path in paths),
         levels.pop() if len(levels) == 1 else None,
+        paths[0].supplied if paths else (),
     )
 
 

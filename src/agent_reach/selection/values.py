@@ -4,10 +4,10 @@ A value that the request leaves out never lowers a candidate's score: it can be 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from agent_reach.model.json import Json, JsonObject, object_in
+from agent_reach.model.json import Json, JsonObject, list_in, object_in
 from agent_reach.selection.words import spaced, words
 
 VALUES = ("takes_numbers", "takes_date", "takes_id", "takes_choice", "takes_others")
@@ -23,6 +23,12 @@ _DATE = re.compile(
 _NUMBER = re.compile(
     r"(?<![a-z\d^])\d++(?:[.,]\d+)*+(?![a-z]+\d)|\b(?:two|three|four|five|six|seven|eight|nine|ten)\b"
 )
+_MAYBE_NUMBER = re.compile(
+    r"\d+(?:\.\d+|,\d{3}\b)*|[零〇一二两俩三四五六七八九十百千万亿半]+"
+    r"|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|for|fif|six|seven"
+    r"|eigh|nine)t(?:een|y)|twenty|hundred|thousand|million|dozen|half|once|twice)\b"
+)
+"""Generous, since a number that is overlooked would count against the tool that takes it."""
 _LONG_VALUES = re.compile(
     r"(?P<url>https?://[!-~]+)|(?P<email>(?<![\w.+-])[\w.+-]+@[a-z\d-]+(?:\.[a-z\d-]+)+)"
     r"|(?P<date>\d{4}[-/]\d\d?[-/]\d\d?(?:T[\d:.+Z-]+)?)|(?P<numbers>\[[\d\s.,\[\]-]+\])"
@@ -83,9 +89,11 @@ class Says:
     id: bool
     text: str
     others: frozenset[int]
+    most_numbers: int
 
 
-def takes(parameters: JsonObject) -> Takes:
+def takes(parameters: JsonObject, supplied: Collection[str] = ()) -> Takes:
+    """`supplied` names the parameters whose values need not come from the request."""
     fields = list(_fields("", parameters, _MAX_DEPTH))
     numbers = sum(_holds_number(name, field) for name, field in fields)
     about = " ".join(f"{name} {f.get('format', '')} {f.get('description', '')}" for name, f in fields)
@@ -96,14 +104,16 @@ def takes(parameters: JsonObject) -> Takes:
     listed = ", ".join(names)
     others = frozenset(place for place, (_, name) in enumerate(_OTHER_KINDS) if name.search(listed))
     identified = any(map(_IDENTIFYING.search, names))
-    return Takes(numbers, dated, identified, tuple(choices - {"  "}), others, _required_numbers(parameters))
+    required = _required_numbers(parameters, supplied)
+    return Takes(numbers, dated, identified, tuple(choices - {"  "}), others, required)
 
 
 def says(request: str) -> Says:
     rest, dates = _DATE.subn(" ", request.casefold())
     others = frozenset(place for place, (value, _) in enumerate(_OTHER_KINDS) if value.search(request))
     text = f" {' '.join(words(request))} "
-    return Says(len(_NUMBER.findall(rest)), bool(dates), bool(_ID.search(rest)), text, others)
+    most = len(_MAYBE_NUMBER.findall(rest))
+    return Says(len(_NUMBER.findall(rest)), bool(dates), bool(_ID.search(rest)), text, others, most)
 
 
 def without_long_values(request: str) -> str:
@@ -123,17 +133,18 @@ def fitness(said: Says, taken: Takes) -> tuple[float, ...]:
 
 
 def lacking(said: Says, taken: Takes) -> int:
-    """How many of the numbers that it requires the request does not give, up to two."""
-    return min(max(taken.required_numbers - said.numbers, 0), 2)
+    """How many of the numbers that it requires the request cannot have given, up to two."""
+    return min(max(taken.required_numbers - said.most_numbers, 0), 2)
 
 
-def _required_numbers(parameters: JsonObject) -> int:
-    properties, required = object_in(parameters.get("properties")), parameters.get("required")
-    return sum(
-        object_in(field).get("type") in ("integer", "number")
-        for name, field in properties.items()
-        if isinstance(required, list) and name in required
-    )
+def _required_numbers(parameters: JsonObject, supplied: Collection[str]) -> int:
+    required = list_in(parameters.get("required"))
+    fields = [
+        object_in(field)
+        for name, field in object_in(parameters.get("properties")).items()
+        if name in required and name not in supplied
+    ]
+    return sum(f.get("type") in ("integer", "number") and not f.keys() & {"default", "const"} for f in fields)
 
 
 def _holds_number(name: str, field: JsonObject) -> bool:
