@@ -14,7 +14,7 @@ import pytest
 
 from agent_reach.config.root import Config
 from agent_reach.model.errors import ReachError
-from agent_reach.selection.embedders import hub
+from agent_reach.selection.embedders import hub, runners
 from agent_reach.selection.embedders.built import BuiltEmbedder
 from agent_reach.selection.embedders.litert import Runner
 from agent_reach.selection.embedders.runners import GRAPH, PACKED
@@ -164,7 +164,7 @@ def test_a_forked_process_and_its_parent_each_read_their_own_words(folder):
 
 
 def test_with_no_files_in_memory_and_the_cache_deleted_threads_take_turns(folder):
-    with patch("os.memfd_create", side_effect=OSError, create=True):
+    with patch.object(runners, "glibc", return_value=None):
         embedder = load(folder)
     before = one_by_one(embedder)
     assert np.array_equal(all_at_once(embedder), before)

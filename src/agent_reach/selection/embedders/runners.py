@@ -2,16 +2,17 @@
 
 import os
 import shutil
-import sys
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from agent_reach.heap import glibc
 from agent_reach.selection.arrays import Array
 from agent_reach.selection.embedders.litert import Runner
 
 GRAPH, PACKED = "model.tflite", "packed"
 
+_CLOSE_ON_EXEC = 1
 _RUNS_ALONE = 8
 """After so many, a rush is over."""
 
@@ -57,10 +58,10 @@ def _shared(folder: Path, opened: ExitStack) -> tuple[str, str] | None:
 
     The weights are a copy: with the folder shared, another kind of processor would rewrite them while in use.
     """
-    if sys.platform == "linux":
-        # Some builds of Python lack the function, and some sandboxes refuse it.
-        with suppress(AttributeError, OSError):
-            opened.callback(os.close, packed := os.memfd_create("reach-weights"))
+    # conda's Python has no `os.memfd_create`, and some sandboxes refuse the call.
+    if (library := glibc()) and (packed := library.memfd_create(b"reach-weights", _CLOSE_ON_EXEC)) >= 0:
+        opened.callback(os.close, packed)
+        with suppress(OSError):
             opened.callback(os.close, graph := os.open(folder / GRAPH, os.O_RDONLY))
             shutil.copyfile(folder / PACKED, f"/proc/self/fd/{packed}")
             return f"/proc/self/fd/{graph}", f"/proc/self/fd/{packed}"
